@@ -15,18 +15,16 @@ use serde_json::json;
 
 use crate::ui::{self, Format};
 
-/// The release that opsmith is tested with, whose wheels are pinned.
+/// The first release whose wheels have nvcc. It is the default, and opsmith is tested with it.
 const TESTED: Version = Version::new(13, 0);
-const COMPILER_WHEELS: [(&str, &str); 5] = [
-    ("nvidia-cuda-nvcc", "13.0.88"),
-    ("nvidia-nvvm", "13.0.88"),
-    ("nvidia-cuda-crt", "13.0.88"),
-    ("nvidia-cuda-runtime", "13.0.96"),
-    ("nvidia-cuda-cccl", "13.0.85"),
-];
-/// These read the output of any earlier release of their major.
-const INSPECTOR_WHEELS: [(&str, &str); 2] =
-    [("nvidia-cuda-cuobjdump", "13.2.86"), ("nvidia-cuda-nvdisasm", "13.5.76")];
+/// The parts of NVIDIA's `cuda-toolkit` package that a build needs. That package names the wheel
+/// of each part, whose version need not be CUDA's.
+const COMPILER_PARTS: &str = "nvcc,nvvm,crt,cudart,cccl";
+/// The first release that has wheels of cuobjdump and nvdisasm.
+const FIRST_WITH_INSPECTORS: Version = Version::new(13, 2);
+/// Earlier releases get these wheels, which can read the code of any earlier 13.x.
+const LATER_INSPECTORS: [&str; 2] =
+    ["nvidia-cuda-cuobjdump==13.2.86", "nvidia-cuda-nvdisasm==13.5.76"];
 
 /// Install and find CUDA toolkits, without root
 #[derive(clap::Subcommand)]
@@ -165,14 +163,13 @@ fn install(version: Version, env: &Env) -> Result<()> {
     Ok(())
 }
 
+/// What to ask pip for.
 fn requirements(version: Version) -> Vec<String> {
-    let pin = |(name, tested): (&str, &str), otherwise: String| match version {
-        TESTED => format!("{name}=={tested}"),
-        _ => format!("{name}{otherwise}"),
-    };
-    let compilers = COMPILER_WHEELS.map(|wheel| pin(wheel, format!("=={version}.*")));
-    let inspectors = INSPECTOR_WHEELS.map(|wheel| pin(wheel, format!("~={version}")));
-    compilers.into_iter().chain(inspectors).collect()
+    if version >= FIRST_WITH_INSPECTORS {
+        return vec![format!("cuda-toolkit[{COMPILER_PARTS},cuobjdump,nvdisasm]=={version}.*")];
+    }
+    let compilers = format!("cuda-toolkit[{COMPILER_PARTS}]=={version}.*");
+    [compilers].into_iter().chain(LATER_INSPECTORS.map(str::to_owned)).collect()
 }
 
 fn find_pip(env: &Env) -> Result<Command> {

@@ -34,14 +34,12 @@ fn a_toolkit_is_installed_once_and_whole() {
     project.cli(&["toolkit", "install", "13"]).ok().says(&["Found CUDA 13.0"]);
     assert_eq!(files_under(&toolkits), ["13.0/bin/nvcc", "13.0/wheels/nvcc.dist-info/LICENSE"]);
 
-    project.cli(&["toolkit", "install", "13.2"]).ok();
+    project.cli(&["toolkit", "install", "13.4"]).ok();
     let log = project.read("../bin/pip.log");
-    assert_eq!(log.lines().count(), 3);
-    assert!(
-        ["nvcc==13.0.88", "cuobjdump==", "nvdisasm==", "nvcc==13.2.*"]
-            .iter()
-            .all(|wheel| log.contains(wheel))
-    );
+    let [_, default, later] = log.lines().collect::<Vec<_>>()[..] else { panic!("{log}") };
+    assert!(default.contains("cccl]==13.0.* nvidia-cuda-cuobjdump=="));
+    // Only `cuda-toolkit` knows that 13.4 goes with a CCCL whose version starts with 13.3.
+    assert!(later.ends_with(" cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,cuobjdump,nvdisasm]==13.4.*"));
     assert_eq!(
         project.cli(&["toolkit", "path", "13.0"]).ok().stdout.trim(),
         toolkits.join("13.0").to_str().unwrap()
