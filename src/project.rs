@@ -177,7 +177,7 @@ impl Project {
 
     /// Writes a first plan, and the lock that [`Self::try_plan`] gave for it.
     pub fn adopt_plan(&self, text: &str, draft: &Draft) -> Result<()> {
-        files::replace(&self.package.root.join(plan::FILE), text)?;
+        files::update(&self.package.root.join(plan::FILE), text)?;
         draft.save(&self.package.root)?;
         let units = draft.surveys.values().map(|survey| survey.units.len()).sum();
         let units = count(units, "unit");
@@ -193,7 +193,9 @@ impl Opened {
     }
 
     pub fn draft(&self, regenerate: Regenerate) -> Result<Draft> {
-        Draft::new(&self.plan, &self.roots, &self.cache, regenerate)
+        let draft = Draft::new(&self.plan, &self.roots, &self.cache, regenerate)?;
+        lock::revision::check(&draft, &self.plan, &self.roots, &Env::from_process())?;
+        Ok(draft)
     }
 
     /// Verifies every operator, whatever its feature. Unlike a build, this needs every tree.

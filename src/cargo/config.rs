@@ -43,6 +43,7 @@ struct Section {
     target: Option<Words>,
     rustflags: Option<Words>,
     rustc: Option<String>,
+    linker: Option<String>,
     jobs: Option<serde_json::Value>,
 }
 
@@ -110,15 +111,32 @@ impl Config {
 
     pub fn rustc(&self) -> PathBuf {
         let named = ["RUSTC", "CARGO_BUILD_RUSTC"].iter().find_map(|name| self.env.path(name));
-        let configured = self.files.iter().find_map(|file| {
-            let rustc = file.build.rustc.as_ref()?;
-            Some(if rustc.contains(std::path::is_separator) {
-                file.base.join(rustc)
-            } else {
-                rustc.into()
-            })
-        });
+        let configured =
+            self.files.iter().find_map(|file| Some(file.program(file.build.rustc.as_ref()?)));
         named.map(Path::to_owned).or(configured).unwrap_or_else(|| "rustc".into())
+    }
+
+    /// The linker for `triple`, which has `cfgs`. The `cc` crate finds a cross compiler by its name.
+    pub fn linker(&self, triple: &str, cfgs: &[Cfg]) -> Option<PathBuf> {
+        let in_table = |key: &str| {
+            self.files
+                .iter()
+                .find_map(|file| Some(file.program(file.target.get(key)?.linker.as_ref()?)))
+        };
+        let named = self.env.path(&target_variable(triple, "LINKER")).map(Path::to_owned);
+        named.or_else(|| [triple].into_iter().chain(self.cfg_tables(cfgs)).find_map(in_table))
+    }
+
+    /// The keys of the `[target.'cfg(..)']` tables that apply to a target with `cfgs`.
+    fn cfg_tables(&self, cfgs: &[Cfg]) -> BTreeSet<&str> {
+        let holds =
+            |key: &&str| matches!(key.parse(), Ok(Platform::Cfg(test)) if test.matches(cfgs));
+        self.files
+            .iter()
+            .flat_map(|file| file.target.keys())
+            .map(String::as_str)
+            .filter(holds)
+            .collect()
     }
 
     /// The most jobs to run at once, if not one for each core.
@@ -134,7 +152,7 @@ impl Config {
 
     /// The flags that rustc gets for `triple`, which has `cfgs`, from the first source that has any.
     pub fn rustflags(&self, triple: &str, cfgs: &[Cfg]) -> Vec<String> {
-        let text = |name| self.env.text(name).unwrap_or_default();
+        let text = |name: &str| self.env.text(name).unwrap_or_default();
         if self.is_set("CARGO_ENCODED_RUSTFLAGS") {
             return text("CARGO_ENCODED_RUSTFLAGS")
                 .split_terminator('\x1f')
@@ -143,18 +161,12 @@ impl Config {
         } else if self.is_set("RUSTFLAGS") {
             return Words::Text(text("RUSTFLAGS")).to_vec();
         }
-        let words = |name| Words::Text(text(name)).to_vec();
-        let variable =
-            format!("CARGO_TARGET_{}_RUSTFLAGS", triple.to_uppercase().replace(['-', '.'], "_"));
-        let mut flags =
-            [self.merged_flags(|file| file.target.get(triple)), words(&variable)].concat();
-        let holds =
-            |key: &&String| matches!(key.parse(), Ok(Platform::Cfg(test)) if test.matches(cfgs));
-        let keys: BTreeSet<_> =
-            self.files.iter().flat_map(|file| file.target.keys()).filter(holds).collect();
-        flags.extend(
-            keys.into_iter().flat_map(|key| self.merged_flags(|file| file.target.get(key))),
-        );
+        let words = |name: &str| Words::Text(text(name)).to_vec();
+        let mut flags = self.merged_flags(|file| file.target.get(triple));
+        flags.extend(words(&target_variable(triple, "RUSTFLAGS")));
+        for key in self.cfg_tables(cfgs) {
+            flags.extend(self.merged_flags(|file| file.target.get(key)));
+        }
         if flags.is_empty() {
             flags = [self.merged_flags(|file| Some(&file.build)), words("CARGO_BUILD_RUSTFLAGS")]
                 .concat();
@@ -210,6 +222,13 @@ impl Config {
     }
 }
 
+impl File {
+    /// A program that this file names: by a path from `base`, or by a name to look up on `PATH`.
+    fn program(&self, name: &str) -> PathBuf {
+        if name.contains(std::path::is_separator) { self.base.join(name) } else { name.into() }
+    }
+}
+
 impl Words {
     fn to_vec(&self) -> Vec<String> {
         match self {
@@ -226,6 +245,11 @@ impl Variable {
             Self::Detailed(fields) => fields.clone(),
         }
     }
+}
+
+/// The variable that overrides `key` in `[target.TRIPLE]`.
+fn target_variable(triple: &str, key: &str) -> String {
+    format!("CARGO_TARGET_{}_{key}", triple.to_uppercase().replace(['-', '.'], "_"))
 }
 
 fn home(env: &Env) -> Option<PathBuf> {

@@ -136,6 +136,10 @@ impl Member {
         self.dependencies.iter().filter(move |it| it.rename.as_ref().unwrap_or(&it.name) == name)
     }
 
+    pub fn depends_on(&self, package: &str) -> bool {
+        self.dependencies.iter().any(|dependency| dependency.name == package)
+    }
+
     pub fn is_publishable(&self) -> bool {
         self.publish.as_ref().is_none_or(|registries| !registries.is_empty())
     }

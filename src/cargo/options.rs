@@ -59,6 +59,8 @@ impl BuildOptions {
         {
             return Err(project::no_feature(unknown, &known));
         }
+        // SAFETY: the threads that asked Cargo and rustc have ended, and no build has started.
+        unsafe { platform.export_linker() };
         let set_up = |project: Project| {
             let features = self.enabled(&project.member);
             let context = platform.context(&project.package, &features, &project.work_dir)?;

@@ -1,7 +1,7 @@
 //! The variables in which Cargo would describe the target to a build script.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use opsmith::Result;
 use opsmith::base::env::Env;
@@ -14,6 +14,7 @@ use crate::process::output_of;
 pub struct Platform {
     pub triple: String,
     host: String,
+    linker: Option<PathBuf>,
     /// What `rustc --print cfg` gives for each key.
     cfg: BTreeMap<String, Vec<String>>,
     /// The most compilers to run at once, if not one for each core.
@@ -38,9 +39,9 @@ impl Platform {
         // These can turn on `crt-static`, which changes how the host compiler is run.
         // They can also change which `cfg(..)` tables hold, so Cargo looks twice.
         let mut flags = Vec::new();
+        let cfgs = |answer: &str| answer.lines().skip(1).flat_map(str::parse).collect::<Vec<_>>();
         for _ in 0..2 {
-            let cfgs: Vec<_> = answer.lines().skip(1).flat_map(str::parse).collect();
-            let wanted = config.rustflags(&triple, &cfgs);
+            let wanted = config.rustflags(&triple, &cfgs(&answer));
             if wanted != flags {
                 (answer, flags) = (ask(&wanted)?, wanted);
             }
@@ -49,7 +50,22 @@ impl Platform {
         for (key, value) in answer.lines().filter_map(|line| line.split_once('=')) {
             cfg.entry(key.to_owned()).or_default().push(value.trim_matches('"').to_owned());
         }
-        Ok(Self { triple, host, cfg, jobs: config.jobs() })
+        let linker = config.linker(&triple, &cfgs(&answer));
+        Ok(Self { triple, host, linker, cfg, jobs: config.jobs() })
+    }
+
+    /// Sets `RUSTC_LINKER` as Cargo would. The `cc` crate reads it from the process, not a context.
+    ///
+    /// # Safety
+    ///
+    /// No other thread may be running.
+    pub unsafe fn export_linker(&self) {
+        if let Some(linker) =
+            self.linker.as_ref().filter(|path| !path.to_string_lossy().contains('\0'))
+        {
+            // SAFETY: the caller promises that this is the only thread.
+            unsafe { std::env::set_var("RUSTC_LINKER", linker) };
+        }
     }
 
     /// What the package's build script would start from, with its outputs under `work_dir`.

@@ -63,6 +63,8 @@ impl Doctor {
         let scratch = tempfile::tempdir().doing("write", &std::env::temp_dir())?;
         let package = Package { name: "opsmith-doctor".into(), root: scratch.path().join("probe") };
         let platform = Platform::probe(self.target.as_deref())?;
+        // SAFETY: no other thread has been started.
+        unsafe { platform.export_linker() };
         let new_context = || platform.context(&package, &BTreeSet::new(), scratch.path());
         let findings = examine(&new_context()?, new_context()?);
 

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use opsmith::base::error::IoContext;
 use opsmith::base::files;
 use opsmith::lock;
 use opsmith::{Error, Result};
 use toml_edit::{DocumentMut, Item};
 
 use super::lock::Lock;
-use crate::cargo::Source;
+use crate::cargo::{Member, Source};
 use crate::discovery;
 use crate::project::{Project, Scope};
 use crate::ui::{self, Format};
@@ -35,7 +34,8 @@ impl Init {
         let manifest = Manifest::read(&project.member.manifest_path)?;
         let dependency = (!manifest.has_dependency()).then(|| self.source.to_toml()).transpose()?;
         if !project.has_plan() {
-            let text = PLAN_HEADING.to_owned() + &discovery::operators(&project.package.root)?;
+            let operators = discovery::operators(&project.package.root)?;
+            let text = PLAN_HEADING.to_owned() + &inherited_defaults(&project.member) + &operators;
             project.adopt_plan(&text, &project.try_plan(&text)?)?;
         } else if !project.package.root.join(lock::FILE).exists() {
             Lock::reporting(Format::default()).lock(&project)?;
@@ -50,6 +50,16 @@ impl Init {
         ));
         Ok(())
     }
+}
+
+/// The one flag of the crate's old build tool whose loss would change how the program behaves.
+fn inherited_defaults(member: &Member) -> String {
+    let tool = ["cudaforge", "bindgen_cuda"].into_iter().find(|tool| member.depends_on(tool));
+    tool.map_or(String::new(), |tool| {
+        format!(
+            "\n[defaults]\n# {tool} added this by itself.\nnvcc.default_stream = \"per-thread\"\n"
+        )
+    })
 }
 
 fn add_build_script(project: &Project, manifest: &Manifest, plan_dir: Option<&Path>) -> Result<()> {
@@ -110,7 +120,7 @@ impl<'a> Manifest<'a> {
         if files::read(self.path)?.windows(2).any(|pair| pair == b"\r\n") {
             text = text.replace('\n', "\r\n");
         }
-        files::replace(&dunce::canonicalize(self.path).doing("write", self.path)?, text)?;
+        files::update(self.path, text)?;
         ui::status("Added", format!("opsmith to [{DEPENDENCIES}]"));
         Ok(())
     }

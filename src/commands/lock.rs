@@ -66,10 +66,11 @@ impl Lock {
     }
 
     pub fn lock(&self, project: &Project) -> Result<()> {
-        let (Opened { plan, roots, cache }, name) = (project.open()?, &project.package.name);
+        let (opened, name) = (project.open()?, &project.package.name);
+        let Opened { plan, roots, .. } = &opened;
         let mut listing = Listing::start(project);
         let regenerate = if self.regenerate { Regenerate::All } else { Regenerate::Outdated };
-        let draft = Draft::new(&plan, &roots, &cache, regenerate)?;
+        let draft = opened.draft(regenerate)?;
         let is_first = !plan.root().join(lock::FILE).exists();
         let had_bindings = plan.root().join(lock::bindings::FILE).exists();
         let written = draft.save(plan.root())?;
@@ -78,9 +79,9 @@ impl Lock {
             listing = Listing::start(project);
         }
         let left_out =
-            listing.left_out(shipping::needed(&plan, &draft.lock, draft.surveys.values()));
+            listing.left_out(shipping::needed(plan, &draft.lock, draft.surveys.values()));
 
-        let (changes, outdated) = (changes(&draft, &roots), outdated::ids(&draft.lock));
+        let (changes, outdated) = (changes(&draft, roots), outdated::ids(&draft.lock));
         let json = json!({
             "package": name,
             "plan_digest": draft.lock.digest(),
@@ -94,7 +95,7 @@ impl Lock {
             true => ui::status("Unchanged", format!("{name}: {} is up to date", lock::FILE)),
             false => ui::status("Locked", format!("{name}: wrote {}", list(written))),
         }
-        project.unknown_features(&plan).iter().for_each(ui::warn_of);
+        project.unknown_features(plan).iter().for_each(ui::warn_of);
         outdated::warn_of(&outdated);
         shipping::complaint(&left_out).iter().for_each(ui::warn_of);
         Ok(())

@@ -47,7 +47,7 @@ impl New {
         let name = self.name.clone().unwrap_or_else(|| files::name(&root));
         check_name(&name)?;
         let existed = root.symlink_metadata().is_ok();
-        if existed && !(root.is_dir() && files::names(&root).iter().all(|name| name == ".git")) {
+        if existed && !(root.is_dir() && files::list(&root)?.iter().all(|name| name == ".git")) {
             return Err(Error::new(format!("{} already exists", self.path.display()))
                 .help("choose another path, or run `cargo opsmith init` in an existing crate"));
         }

@@ -17,6 +17,8 @@ use crate::ui::{self, Format};
 use crate::{live, outdated};
 
 const DEFAULT_DIR: &str = "prebuilt";
+/// Every bundle is an `ar` archive, and starts with these bytes.
+const BUNDLE_MAGIC: &[u8] = b"!<arch>\n";
 
 /// Build a prebuilt bundle of each operator, and record it in the lock
 ///
@@ -64,6 +66,10 @@ impl Pack {
         for (mut bundle, bytes) in bundles {
             let name = Shelf::file_name(&bundle.id);
             let file = dir.join(&name);
+            // A link is followed, so it must not lead to some other kind of file.
+            if file.is_symlink() && !files::read_regular(&file)?.starts_with(BUNDLE_MAGIC) {
+                return Err(files::foreign(&file));
+            }
             files::update(&file, &bytes)?;
             bundle.path = within(root, &file).map(|path| path.parse()).transpose()?;
             let replaced = lock.bundles.extract_if(.., |old| old.id == bundle.id).last();

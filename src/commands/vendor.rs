@@ -10,7 +10,7 @@ use opsmith::plan::SourcePath;
 use opsmith::verify::Verified;
 use opsmith::{Error, Result};
 
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, link_between};
 use crate::project::{Opened, Project, Scope};
 use crate::ui;
 
@@ -59,10 +59,13 @@ impl Vendor {
     fn copy(&self, name: &str, opened: &Opened, verified: &Verified) -> Result<()> {
         let (source, destination) =
             (opened.roots.tree(name)?, opened.plan.root().join(Roots::vendored(name)));
-        if files::normalize(source) == destination {
+        if files::exists(&destination)?
+            && files::real_path(source)? == files::real_path(&destination)?
+        {
+            let place = ui::path(&destination);
             ui::status(
                 "Unchanged",
-                format!("tree `{name}`: only its vendored copy is here, and that matches the lock"),
+                format!("tree `{name}` is read from {place}, and matches the lock"),
             );
             return Ok(());
         }
@@ -87,14 +90,14 @@ impl Vendor {
             contents.insert(names.take(licence_name(path)), files::read(path)?);
         }
 
-        let has_licence = replace_copy(&destination, &contents)? || !licences.is_empty();
+        replace_copy(opened.plan.root(), &destination, &contents)?;
         let size = ui::size(contents.values().map(|bytes| bytes.len() as u64).sum());
         let headers = count(headers, "header");
         ui::status(
             "Vendored",
             format!("{headers} of `{name}` ({size}) in {}", ui::path(&destination)),
         );
-        if !has_licence {
+        if self::licences(&destination).is_empty() && licences.is_empty() {
             ui::warn(format!(
                 "no licence was found in {}\nhelp: if the headers are not yours, pass --license FILE",
                 source.display()
@@ -125,21 +128,60 @@ fn licences(tree: &Path) -> Vec<PathBuf> {
     entries
 }
 
-/// Makes `dir` hold `contents` in place of an earlier copy, whose licences stay. Says if it has any.
-fn replace_copy(dir: &Path, contents: &BTreeMap<String, Vec<u8>>) -> Result<bool> {
-    let mut inventory = Inventory::load(dir);
-    let is_anothers = |(name, bytes): &(&String, &Vec<u8>)| {
-        !inventory.names.contains(*name)
-            && files::read(&dir.join(name)).is_ok_and(|there| there != **bytes)
-    };
-    if let Some((name, _)) = contents.iter().find(is_anothers) {
-        return Err(files::foreign(&dir.join(name)));
+/// Makes `dir` hold `contents` in place of an earlier copy. The earlier copy's licences stay.
+///
+/// Only a file that opsmith wrote, and that nobody has changed since, is replaced or removed.
+fn replace_copy(package: &Path, dir: &Path, contents: &BTreeMap<String, Vec<u8>>) -> Result<()> {
+    let mut inventory = Inventory::load(dir)?;
+    // Everything that can be refused is checked before the first write.
+    let mut to_write = Vec::new();
+    for (name, bytes) in contents {
+        let path = dir.join(name);
+        let is_there = files::exists(&path)?;
+        let is_equal = is_there
+            && files::without_crlf(files::read_regular(&path)?)
+                == files::without_crlf(bytes.clone());
+        match link_between(package, &path) {
+            // The user's own copy serves as well, and stays theirs.
+            Some(_) if is_equal => {}
+            None if is_equal && !inventory.files.contains_key(name) => {}
+            Some(link) => return Err(behind_link(link)),
+            None if !is_there || is_equal || inventory.owns(name)? => to_write.push((name, bytes)),
+            None if inventory.files.contains_key(name) => {
+                let message = format!("{} was edited after it was vendored", path.display());
+                return Err(
+                    Error::new(message).help("move the edit into the tree, and remove this copy")
+                );
+            }
+            None => return Err(files::foreign(&path)),
+        }
     }
-    inventory.retain(|name| contents.contains_key(name) || is_licence(name))?;
-    inventory.names.extend(contents.keys().cloned());
-    inventory.save()?;
-    contents
-        .iter()
-        .try_for_each(|(name, bytes)| files::update(&dir.join(name), bytes).map(drop))?;
-    Ok(!licences(dir).is_empty())
+    if link_between(package, dir).is_some() {
+        return Ok(());
+    }
+
+    let listed: Vec<_> = inventory.files.keys().cloned().collect();
+    for name in listed.iter().filter(|name| !contents.contains_key(*name) && !is_licence(name)) {
+        let path = dir.join(name);
+        match path.is_symlink() {
+            true => drop(inventory.files.remove(name)),
+            false => inventory.discard(name)?,
+        }
+        if path.exists() {
+            ui::warn(format!(
+                "{} is no longer needed, but was changed, so it stays",
+                ui::path(&path)
+            ));
+        }
+    }
+    let written = to_write.into_iter().try_for_each(|(name, bytes)| {
+        files::update(&dir.join(name), bytes)?;
+        inventory.record(name)
+    });
+    inventory.save().and(written)
+}
+
+fn behind_link(link: &Path) -> Error {
+    Error::new(format!("{} is a link, and `vendor` writes nothing through a link", link.display()))
+        .help("remove the link, and run this again")
 }

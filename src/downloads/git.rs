@@ -5,15 +5,12 @@ use std::path::Path;
 use opsmith::base::env::Env;
 use opsmith::base::error::IoContext;
 use opsmith::base::files;
+use opsmith::lock::revision::REPOSITORY_VARIABLES;
 use opsmith::plan::Revision;
 use opsmith::{Error, Result};
 
 use crate::inventory::Inventory;
 use crate::process::output_of;
-
-/// Inside a git hook, these would point at the user's own repository.
-const REPOSITORY_VARIABLES: [&str; 3] =
-    ["GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
 
 /// `destination` appears whole or not at all. A relative `url` starts from `base`.
 pub fn check_out(url: &str, revision: &Revision, base: &Path, destination: &Path) -> Result<()> {
@@ -26,18 +23,19 @@ pub fn check_out(url: &str, revision: &Revision, base: &Path, destination: &Path
     let staging = tempfile::tempdir_in(parent).doing("write", parent)?;
     let tree = staging.path().join("tree");
     files::create_dir(&tree)?;
+    let revision = revision.to_string();
     let git = |args: &[&str]| {
         let mut command = env.command(&program);
         REPOSITORY_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         command.env("GIT_DIR", staging.path().join("git")).env("GIT_WORK_TREE", &tree);
+        // Unlike `--object-format`, this variable does not trouble a git that is older than 2.28.
+        command.env("GIT_DEFAULT_HASH", if revision.len() == 64 { "sha256" } else { "sha1" });
         // A URL comes from a dependency's plan, so it must not name a helper program to run.
         command.env("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh");
         output_of(command.current_dir(base).args(args))
     };
 
-    let revision = revision.to_string();
-    let format = if revision.len() == 64 { "sha256" } else { "sha1" };
-    git(&["init", "--quiet", "--template=", &format!("--object-format={format}")])?;
+    git(&["init", "--quiet", "--template="])?;
     let unreachable = |error: Error| {
         error
             .details([format!("wanted {revision} from {url}")])
@@ -52,8 +50,8 @@ pub fn check_out(url: &str, revision: &Revision, base: &Path, destination: &Path
     git(&["read-tree", "--reset", "-u", &format!("{revision}^{{commit}}")]).map_err(unreachable)?;
 
     let listing = git(&["ls-tree", "-r", "-z", "--name-only", "--full-tree", &revision])?;
-    let names = listing.split_terminator('\0').map(str::to_owned).collect();
-    Inventory { dir: tree.clone(), names }.save()?;
+    let files = listing.split_terminator('\0').map(|name| (name.to_owned(), None)).collect();
+    Inventory { dir: tree.clone(), files }.save()?;
     match std::fs::rename(&tree, destination).doing("create", destination) {
         // Another fetch may have finished first, which is as good.
         Err(error) if !is_whole(destination) => Err(error.help("move that folder away")),
@@ -62,5 +60,5 @@ pub fn check_out(url: &str, revision: &Revision, base: &Path, destination: &Path
 }
 
 pub fn is_whole(destination: &Path) -> bool {
-    !Inventory::load(destination).names.is_empty()
+    Inventory::load(destination).is_ok_and(|tree| !tree.files.is_empty())
 }

@@ -26,7 +26,8 @@ impl Download {
         let is_tree =
             |dir: &PathBuf| files::name(dir).parse::<Revision>().is_ok() && !dir.is_symlink();
         let trees = files::entries(&dir.join("trees")).into_iter().filter(is_tree);
-        let trees = trees.map(|dir| Inventory::load(&dir)).filter(|tree| !tree.names.is_empty());
+        let trees =
+            trees.flat_map(|dir| Inventory::load(&dir)).filter(|tree| !tree.files.is_empty());
         let is_bundle = |path: &PathBuf| {
             let name = files::name(path);
             let parts = name.trim_end_matches(files::PARTIAL).split_once('.');

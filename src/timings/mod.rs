@@ -24,11 +24,12 @@ const STYLE: Html = Html::trusted(include_str!("page.css"));
 const SCRIPT: Html = Html::trusted(include_str!("page.js"));
 
 pub fn write(receipt: &Receipt, path: &Path) -> Result<()> {
-    if files::read(path).is_ok_and(|old| !old.is_empty() && !old.starts_with(PREAMBLE.as_bytes())) {
+    let old = if files::exists(path)? { files::read_regular(path)? } else { Vec::new() };
+    if !old.is_empty() && !old.starts_with(PREAMBLE.as_bytes()) {
         return Err(Error::new(format!("{} exists, and is no timings page", path.display()))
             .help("choose another file with --output"));
     }
-    files::replace(path, format!("{PREAMBLE}{}\n", page(receipt).as_str()))?;
+    files::update(path, format!("{PREAMBLE}{}\n", page(receipt).as_str()))?;
     ui::status("Wrote", ui::path(path));
     Ok(())
 }

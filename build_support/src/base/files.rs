@@ -1,7 +1,8 @@
 //! Reading with a limit, and writing all or nothing.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -33,7 +34,11 @@ pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {
 
 /// Reads a source as it is hashed and compiled: in any encoding, with CRLF as LF.
 pub fn read_source(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = read_at_most(path, MAX_TEXT_SIZE)?;
+    Ok(without_crlf(read_at_most(path, MAX_TEXT_SIZE)?))
+}
+
+/// `bytes` with each CRLF as LF.
+pub fn without_crlf(mut bytes: Vec<u8>) -> Vec<u8> {
     if bytes.contains(&b'\r') {
         let mut kept = 0;
         for index in 0..bytes.len() {
@@ -44,12 +49,22 @@ pub fn read_source(path: &Path) -> Result<Vec<u8>> {
         }
         bytes.truncate(kept);
     }
+    bytes
+}
+
+/// Like [`read_source`], but refuses UTF-16, which Windows PowerShell writes by default.
+pub fn read_narrow_text(path: &Path) -> Result<Vec<u8>> {
+    let bytes = read_source(path)?;
+    if bytes.contains(&0) {
+        let message = format!("{} is not UTF-8: it has NUL bytes, as UTF-16 does", path.display());
+        return Err(Error::new(message).help("save it as UTF-8, or restore it if it is damaged"));
+    }
     Ok(bytes)
 }
 
 /// Reads UTF-8 text, with CRLF as LF and without a byte order mark.
 pub fn read_text(path: &Path) -> Result<String> {
-    let text = String::from_utf8(read_source(path)?).map_err(|cause| {
+    let text = String::from_utf8(read_narrow_text(path)?).map_err(|cause| {
         Error::new(format!("{} is not UTF-8: {cause}", path.display())).help("save it as UTF-8")
     })?;
     Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
@@ -61,8 +76,32 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     fs::write(path, bytes).doing("write", path)
 }
 
-/// Replaces a file in one step, so that no reader sees half of it.
+/// Replaces one of opsmith's own files in one step, so that no reader sees half of it.
 pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    swap_in(path, bytes.as_ref(), None)
+}
+
+/// Like [`replace`], for a file that the user keeps. A link stays a link, the file keeps its
+/// permissions, and a file that already has these bytes is left alone. Says if it wrote.
+pub fn update(path: &Path, bytes: impl AsRef<[u8]>) -> Result<bool> {
+    let bytes = bytes.as_ref();
+    if !exists(path)? {
+        swap_in(path, bytes, None)?;
+    } else if read_regular(path)? == bytes {
+        return Ok(false);
+    } else {
+        swap_in(&real_path(path)?, bytes, metadata(path)?.as_ref())?;
+    }
+    Ok(true)
+}
+
+/// Reads a file that is about to be replaced, which must not be a device, a pipe or a folder.
+pub fn read_regular(path: &Path) -> Result<Vec<u8>> {
+    if path.exists() && !path.is_file() { Err(foreign(path)) } else { read(path) }
+}
+
+/// Writes a new file beside `path`, with the owner and mode of `old`, and renames it to `path`.
+fn swap_in(path: &Path, bytes: &[u8], old: Option<&Metadata>) -> Result<()> {
     static SERIAL: AtomicU64 = AtomicU64::new(0);
     // Containers that share a volume can share a process id as well.
     let clock = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |now| now.subsec_nanos());
@@ -71,17 +110,31 @@ pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     partial.push(format!(".{}-{clock}-{serial}{PARTIAL}", std::process::id()));
 
     create_parent(path)?;
-    let written = fs::write(&partial, bytes).and_then(|()| fs::rename(&partial, path));
-    written.inspect_err(|_| drop(fs::remove_file(&partial))).doing("write", path)
+    let write = || {
+        let mut file = File::create(&partial)?;
+        if let Some(old) = old {
+            copy_access(old, &file)?;
+        }
+        file.write_all(bytes)?;
+        drop(file);
+        fs::rename(&partial, path)
+    };
+    write().inspect_err(|_| drop(fs::remove_file(&partial))).doing("write", path)
 }
 
-/// Like [`replace`], but leaves a file alone that already has these bytes. Says if it wrote.
-pub fn update(path: &Path, bytes: impl AsRef<[u8]>) -> Result<bool> {
-    let differs = fs::read(path).map_or(true, |old| old != bytes.as_ref());
-    if differs {
-        replace(path, bytes)?;
+fn copy_access(old: &Metadata, new: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // Only root may give a file away, and only a group's members may choose that group.
+        let _ = fchown(new, None, Some(old.gid()));
+        let _ = fchown(new, Some(old.uid()), None);
     }
-    Ok(differs)
+    // File systems with one fixed mode refuse every change, so ask only if the mode differs.
+    if new.metadata()?.permissions() != old.permissions() {
+        new.set_permissions(old.permissions())?;
+    }
+    Ok(())
 }
 
 /// The refusal to overwrite a file of someone else's.
@@ -101,7 +154,7 @@ pub fn create_parent(path: &Path) -> Result<()> {
 /// Removes a folder and all in it, if it exists.
 pub fn remove_dir(path: &Path) -> Result<()> {
     match fs::remove_dir_all(path) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed.doing("remove", path),
     }
 }
@@ -112,7 +165,7 @@ pub fn set_modified(path: &Path, time: SystemTime) -> Result<()> {
 }
 
 /// When a file's contents or status last changed. Unlike the modification time, no tool sets this back.
-pub fn changed_at(metadata: &fs::Metadata) -> SystemTime {
+pub fn changed_at(metadata: &Metadata) -> SystemTime {
     #[cfg(unix)]
     {
         use std::os::unix::fs::MetadataExt;
@@ -123,12 +176,63 @@ pub fn changed_at(metadata: &fs::Metadata) -> SystemTime {
     metadata.modified().unwrap_or_else(|_| SystemTime::now())
 }
 
-/// The names in a folder, sorted. A folder that cannot be read has none.
-pub fn names(dir: &Path) -> Vec<String> {
-    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-    let mut names: Vec<_> =
-        entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+/// What is at `path`, following links. `None` means that nothing is there: unlike
+/// [`Path::is_file`], this fails when a folder on the way may not be read.
+pub fn metadata(path: &Path) -> Result<Option<Metadata>> {
+    match fs::metadata(path) {
+        Ok(metadata) => Ok(Some(metadata)),
+        Err(cause) if is_absence(&cause) => Ok(None),
+        // A link that leads round in a circle has no `ErrorKind` of its own.
+        Err(cause) if cause.kind() != ErrorKind::PermissionDenied && path.is_symlink() => Ok(None),
+        Err(cause) => Err(cause).doing("read", path),
+    }
+}
+
+/// Whether something is at `path`. A link to nothing is an error, and not an absence.
+pub fn exists(path: &Path) -> Result<bool> {
+    match metadata(path)? {
+        None if path.is_symlink() => Err(broken_link(path)),
+        found => Ok(found.is_some()),
+    }
+}
+
+fn is_absence(cause: &io::Error) -> bool {
+    use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
+    matches!(cause.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput)
+}
+
+pub fn broken_link(path: &Path) -> Error {
+    let target = fs::read_link(path).unwrap_or_default();
+    Error::new(format!("{} is a link to {}, which is missing", path.display(), target.display()))
+        .help("restore the link's target, or remove the link")
+}
+
+/// The absolute path with every link resolved.
+pub fn real_path(path: &Path) -> Result<PathBuf> {
+    dunce::canonicalize(path).doing("read", path)
+}
+
+/// The names in a folder, sorted. A missing folder has none, and an unreadable one is an error.
+pub fn list(dir: &Path) -> Result<Vec<OsString>> {
+    let mut names = Vec::new();
+    match fs::read_dir(dir) {
+        Err(cause) if is_absence(&cause) => {}
+        entries => {
+            for entry in entries.doing("read", dir)? {
+                names.push(entry.doing("read", dir)?.file_name());
+            }
+        }
+    }
     names.sort_unstable();
+    Ok(names)
+}
+
+/// Like [`list`], for searches that may pass over a folder that cannot be read.
+pub fn names(dir: &Path) -> Vec<String> {
+    let mut names = Vec::new();
+    for name in list(dir).unwrap_or_default() {
+        names.push(name.to_string_lossy().into_owned());
+    }
     names
 }
 

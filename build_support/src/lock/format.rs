@@ -13,6 +13,7 @@ use crate::base::text::decode_source;
 use crate::plan::{Library, SourcePath};
 
 const SCHEMA_VERSION: i64 = 1;
+const HEADING: &str = "# Written by `cargo opsmith lock`. Commit it; do not edit it.";
 const RELOCK: &str = "run `cargo opsmith lock` to write it again";
 
 /// An operator's keys that are not settings.
@@ -29,7 +30,7 @@ const RECORDS: [&str; 7] = [
 impl Lock {
     pub fn load(root: &Path) -> Result<Self> {
         let path = root.join(FILE);
-        if !path.exists() {
+        if !files::exists(&path)? {
             return Err(Error::new(format!("there is no {FILE} in {}", root.display()))
                 .help("run `cargo opsmith lock`, and commit what it writes"));
         }
@@ -53,9 +54,17 @@ impl Lock {
     /// What can be kept of a lock that is about to be replaced. Bundles cannot be worked out
     /// again, so both sides of a merge conflict keep theirs, and a damaged one is an error.
     pub fn salvage(root: &Path) -> Result<Self> {
-        let Ok(bytes) = files::read_source(&root.join(FILE)) else { return Ok(Self::default()) };
-        let mut kept = Self::default();
-        for side in conflict_sides(&decode_source(&bytes)) {
+        let (path, mut kept) = (root.join(FILE), Self::default());
+        if !files::exists(&path)? {
+            return Ok(kept);
+        }
+        let text = decode_source(&files::read_narrow_text(&path)?);
+        // The new lock is written through a link, which must not destroy some other file.
+        if path.is_symlink() && !text.is_empty() && !text.contains(HEADING) {
+            return Err(files::foreign(&files::real_path(&path)?)
+                .details([format!("{FILE} is a link to it")]));
+        }
+        for side in conflict_sides(&text) {
             sections(&side).try_for_each(|section| kept.salvage_section(section))?;
         }
         kept.bundles.sort();
@@ -74,7 +83,8 @@ impl Lock {
         let records = |key| table.and_then(|table| table.get(key)).map_or(&[][..], Node::items);
         self.operators.extend(records("operator").iter().flat_map(read_operator));
         let bundles: Vec<_> = records("bundle").iter().flat_map(read_bundle).collect();
-        if bundles.is_empty()
+        // A byte that is not UTF-8 has been replaced, perhaps within a path or a URL.
+        if (bundles.is_empty() || section.contains(char::REPLACEMENT_CHARACTER))
             && ["[[bundle", "\nmanifest ="].iter().any(|sign| section.contains(sign))
         {
             return Err(Error::new(format!(
@@ -228,7 +238,7 @@ fn rows(items: impl Iterator<Item = String>) -> String {
 
 impl fmt::Display for Lock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "# Written by `cargo opsmith lock`. Commit it; do not edit it.")?;
+        writeln!(f, "{HEADING}")?;
         writeln!(f, "schema_version = {SCHEMA_VERSION}")?;
         for (name, operator) in &self.operators {
             let head = [

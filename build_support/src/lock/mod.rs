@@ -5,6 +5,7 @@ pub mod bindgen;
 pub mod bindings;
 mod format;
 mod memo;
+pub mod revision;
 pub mod roots;
 pub mod scan;
 pub mod survey;

@@ -23,7 +23,7 @@ use crate::emit::directives::Directives;
 use crate::emit::{progress, receipt, rust};
 use crate::lock::roots::Roots;
 use crate::lock::write::{Draft, Regenerate};
-use crate::lock::{Lock, LockedBundle};
+use crate::lock::{Lock, LockedBundle, revision};
 use crate::plan::{Backend, Operator, Plan};
 use crate::product::{Layout, Product};
 use crate::run::Runner;
@@ -76,7 +76,9 @@ impl Context {
     pub fn relock_if_asked(&self, plan: &Plan, roots: &Roots) -> Result<()> {
         let names = self.env.text("OPSMITH_RELOCK").unwrap_or_default();
         if names.split(',').any(|name| name.trim() == self.package.name) {
-            Draft::new(plan, roots, &self.cache, Regenerate::Outdated)?.save_during_build(roots)?;
+            let draft = Draft::new(plan, roots, &self.cache, Regenerate::Outdated)?;
+            revision::check(&draft, plan, roots, &self.env)?;
+            draft.save_during_build(roots)?;
         }
         Ok(())
     }

@@ -6,15 +6,18 @@ mod cache;
 mod doctor;
 mod downloads;
 mod import;
+mod inheritance;
 mod locking;
 mod manners;
 mod manual;
 mod rejections;
+mod revisions;
 mod schema;
 mod starting;
 mod timings;
 mod toolkits;
 mod trees;
+mod users_files;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
