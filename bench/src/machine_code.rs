@@ -1,6 +1,6 @@
 //! Forms of compiled code that can be compared between two builds.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use object::{Object, ObjectSection};
@@ -25,13 +25,9 @@ pub fn ptx(module: &Path) -> Result<String> {
 ///
 /// This takes a fraction of a second, where disassembling would take as long as a build.
 pub fn digest(toolkit: &Toolkit, archive: &Path, scratch: &Path) -> Result<String> {
-    files::reset_dir(scratch)?;
-    process::run(
-        toolkit.command("cuobjdump").current_dir(scratch).args(["-xelf", "all"]).arg(archive),
-    )?;
     let mut kernels = Vec::new();
-    for cubin in files::matching(scratch, "*.cubin")? {
-        let bytes = files::read(&scratch.join(cubin))?;
+    for cubin in extract_cubins(toolkit, archive, scratch)? {
+        let bytes = files::read(&cubin)?;
         for section in object::File::parse(&*bytes)?.sections() {
             if section.name()?.starts_with(".text.") {
                 kernels.push(Sha256::digest(section.data()?));
@@ -43,10 +39,76 @@ pub fn digest(toolkit: &Toolkit, archive: &Path, scratch: &Path) -> Result<Strin
     Ok(format!("{:x}", Sha256::digest(kernels.concat())))
 }
 
+/// The device code in a program or a module: each cubin's sections, what each function uses, and
+/// the PTX. It does not depend on module ids, folders or the order of the units.
+pub fn description(toolkit: &Toolkit, file: &Path, scratch: &Path) -> Result<String> {
+    let cuobjdump = |option| process::run(toolkit.command("cuobjdump").arg(option).arg(file));
+    let (cubins, listing) = match file.extension().and_then(|it| it.to_str()) {
+        Some("ptx") => return Ok(comparable_ptx(&files::read_text(file)?)),
+        Some("cubin") => (vec![file.to_owned()], String::new()),
+        _ => (extract_cubins(toolkit, file, scratch)?, cuobjdump("-ptx")?),
+    };
+    let mut parts = Vec::new();
+    for cubin in &cubins {
+        parts.push(resources(toolkit, cubin)? + &sections(&files::read(cubin)?)?);
+    }
+    let images = listing.split("\nFatbin ").filter(|image| image.starts_with("ptx code"));
+    parts.extend(images.map(comparable_ptx));
+    ensure!(!parts.is_empty(), "{} holds no device code", file.display());
+    parts.sort();
+    Ok(parts.concat())
+}
+
+fn extract_cubins(toolkit: &Toolkit, file: &Path, into: &Path) -> Result<Vec<PathBuf>> {
+    files::reset_dir(into)?;
+    process::run(toolkit.command("cuobjdump").current_dir(into).args(["-xelf", "all"]).arg(file))?;
+    Ok(files::matching(into, "*.cubin")?.iter().map(|name| into.join(name)).collect())
+}
+
+/// The registers, stack and memory of each function in a cubin, a line for each.
+fn resources(toolkit: &Toolkit, cubin: &Path) -> Result<String> {
+    let report = process::run(toolkit.command("cuobjdump").arg("-res-usage").arg(cubin))?;
+    let report = without_module_ids(&report).replace(":\n  ", ": ");
+    let mut lines: Vec<_> = report.split_inclusive('\n').collect();
+    lines.sort_unstable();
+    Ok(lines.concat())
+}
+
+/// The names of a cubin's sections, with a digest of those that hold code or data.
+fn sections(cubin: &[u8]) -> Result<String> {
+    const LOADED: [&str; 4] = [".text", ".nv.constant", ".nv.global", ".nv.shared"];
+    let cubin = object::File::parse(cubin)?;
+    let mut lines = Vec::new();
+    for section in cubin.sections() {
+        let name = without_module_ids(section.name()?);
+        if LOADED.iter().any(|prefix| name.starts_with(prefix)) {
+            // A section of variables with no initial value has a size, but no bytes in the file.
+            let is_blank = name.starts_with(".nv.shared") || name == ".nv.global";
+            let digest = Sha256::digest(if is_blank { &[] } else { section.data()? });
+            lines.push(format!("{name}: {} bytes, {digest:.16x}\n", section.size()));
+        } else if name.starts_with(".debug") {
+            lines.push(format!("{name}\n"));
+        }
+    }
+    lines.sort();
+    Ok(format!("{:x?}\n{}", cubin.flags(), lines.concat()))
+}
+
+/// PTX from its first directive on, without what spells out folders and module ids.
+fn comparable_ptx(ptx: &str) -> String {
+    const DEBUG_DATA: [&str; 5] = [".file", ".b8 ", ".b16 ", ".b32 ", ".b64 "];
+    let lines = ptx.split_inclusive('\n').skip_while(|line| !line.starts_with(".version"));
+    let code = lines.filter(|line| {
+        let line = line.trim_start();
+        !line.is_empty() && !DEBUG_DATA.iter().any(|prefix| line.starts_with(prefix))
+    });
+    without_module_ids(&code.collect::<String>())
+}
+
 /// Blanks the module id in mangled names. It is a hash of where the file was compiled, and
 /// follows one of two markers in an identifier that is prefixed by its length.
 fn without_module_ids(text: &str) -> String {
-    ["_INTERNAL_", "_GLOBAL__N__"].into_iter().fold(text.to_owned(), |text, marker| {
+    ["_INTERNAL_", "_GLOBAL__N__"].into_iter().fold(without_static_ids(text), |text, marker| {
         let mut kept = String::with_capacity(text.len());
         let mut rest = text.as_str();
         while let Some(at) = rest.find(marker) {
@@ -56,6 +118,19 @@ fn without_module_ids(text: &str) -> String {
         }
         kept + rest
     })
+}
+
+/// With relocatable code, a name with internal linkage starts `__nv_static_LENGTH_ID`.
+fn without_static_ids(text: &str) -> String {
+    const MARKER: &str = "__nv_static_";
+    let mut pieces = text.split(MARKER);
+    let mut kept = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let after_id =
+            piece.split_once('_').and_then(|(length, id)| id.get(length.parse().ok()?..));
+        kept.extend([MARKER, after_id.unwrap_or(piece)]);
+    }
+    kept
 }
 
 /// The extent, with its length prefix, of the identifier that starts at `at` and holds a module id.
@@ -91,6 +166,14 @@ mod tests {
                 "_ZN34_INTERNAL_80132db5_4_a_cu_6db1471f3__436_GLOBAL__N__80132db5_4_a_cu_6db1471f3endE"
             ),
             "_ZN_INTERNAL_3__4_GLOBAL__N__3endE",
+        );
+    }
+
+    #[test]
+    fn the_id_of_a_relocatable_static_is_blanked() {
+        assert_eq!(
+            without_module_ids("__nv_static_25__80132db5_4_a_cu_6db1471f__Z5scalePi"),
+            "__nv_static___Z5scalePi",
         );
     }
 

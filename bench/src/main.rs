@@ -2,6 +2,7 @@
 
 mod build_script;
 mod corpus;
+mod differential;
 mod disassembly;
 mod files;
 mod kit;
@@ -13,6 +14,7 @@ mod process;
 mod receipt;
 mod recorder;
 mod repository;
+mod sccache;
 mod selection;
 mod speed;
 mod toolkit;
@@ -38,6 +40,7 @@ enum Command {
     Migrate(migrate::Args),
     Selection(selection::Args),
     Disassembly(disassembly::Args),
+    Differential(differential::Args),
 }
 
 fn main() -> Result<()> {
@@ -48,6 +51,7 @@ fn main() -> Result<()> {
         Command::Migrate(args) => migrate::run(&args),
         Command::Selection(args) => selection::run(&args),
         Command::Disassembly(args) => disassembly::run(&args),
+        Command::Differential(args) => differential::run(&args),
     }
 }
 

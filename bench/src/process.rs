@@ -29,10 +29,15 @@ pub fn search_path() -> Vec<PathBuf> {
 
 /// The file that a name on PATH leads to. A program finds its own files from there, not from a link.
 pub fn find(program: &str) -> Result<PathBuf> {
+    Ok(on_path(program)?.canonicalize()?)
+}
+
+/// A name on PATH as it stands, for a program such as clang++ that goes by what it is called.
+pub fn on_path(program: &str) -> Result<PathBuf> {
     search_path()
         .into_iter()
-        .map(|dir| dir.join(program))
-        .find_map(|path| path.canonicalize().ok())
+        .flat_map(|dir| std::path::absolute(dir.join(program)))
+        .find(|path| path.is_file())
         .with_context(|| format!("`{program}` is not on PATH"))
 }
 

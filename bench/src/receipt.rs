@@ -38,6 +38,13 @@ impl Receipt {
     }
 }
 
+impl Operator {
+    /// Its archive, or its modules.
+    pub fn products(&self) -> impl Iterator<Item = &PathBuf> {
+        self.archive.iter().chain(&self.modules)
+    }
+}
+
 impl Unit {
     /// The one nvcc call that compiles the same thing.
     pub fn plain_call(&self) -> Result<NvccCall> {

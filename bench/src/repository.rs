@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::process;
+use crate::{files, process};
 
 pub fn bench_dir() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -28,6 +28,20 @@ pub fn work_dir(name: &str) -> PathBuf {
 /// Compiles the contenders' build scripts, and returns the folder that holds them.
 pub fn build_scripts() -> Result<PathBuf> {
     build_binaries(&bench_dir().join("scripts"))
+}
+
+/// Compiles the two-line build script against the opsmith in `checkout`, and returns the program.
+pub fn build_opsmith_script(checkout: &Path) -> Result<PathBuf> {
+    let (scripts, package) = (bench_dir().join("scripts"), work_dir("two-lines"));
+    files::copy(&scripts.join("src/bin/with-opsmith.rs"), &package.join("src/main.rs"))?;
+    files::copy(&checkout.join("Cargo.lock"), &package.join("Cargo.lock"))?;
+    files::copy(&scripts.join("Cargo.toml"), &package.join("Cargo.toml"))?;
+    let library = checkout.join("build_support").display().to_string();
+    files::edit_toml(&package.join("Cargo.toml"), |manifest| {
+        manifest["package"]["name"] = "two-lines".into();
+        manifest["dependencies"] = toml::toml! { opsmith = { path = library } }.into();
+    })?;
+    Ok(build_binaries(&package)?.join("two-lines"))
 }
 
 /// Compiles `cargo opsmith`, and returns the program.

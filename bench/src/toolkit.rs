@@ -36,6 +36,17 @@ impl Toolkit {
         self.bin.join("nvcc")
     }
 
+    /// The major and the minor version.
+    pub fn release(&self) -> (u32, u32) {
+        let mut numbers = self.version.split('.').flat_map(str::parse);
+        (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
+    }
+
+    /// Where NVIDIA's installers, its wheels and conda put the libraries.
+    pub fn library_dirs(&self) -> [PathBuf; 2] {
+        ["lib64", "lib"].map(|name| self.bin.join("..").join(name))
+    }
+
     /// This toolkit with its `nvcc` replaced by the one in `bin`.
     pub fn behind(&self, bin: &Path) -> Self {
         Self { bin: bin.to_owned(), ..self.clone() }

@@ -4,7 +4,6 @@ mod case;
 mod contender;
 mod machine;
 mod measurement;
-mod sccache;
 pub mod table;
 mod trial;
 mod workload;

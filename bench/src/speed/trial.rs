@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::Session;
 use super::case::{self, Case, Change, Scenario};
 use super::contender::Contender;
 use super::measurement::Measurement;
 use super::workload::Edit;
-use super::{Session, sccache};
 use crate::build_script::{BuildScript, Profile};
-use crate::{files, machine_code, plan};
+use crate::{files, machine_code, plan, sccache};
 
 /// Present in a contender's folder once its cold build has finished.
 const WARM: &str = "warm";
@@ -36,9 +36,8 @@ impl Trial<'_> {
             _ => {}
         }
         files::create_dir(&self.cache())?;
-        let _server = (self.contender == Contender::Sccache)
-            .then(|| sccache::Server::start(self.session, &self.cache()))
-            .transpose()?;
+        let _server =
+            (self.contender == Contender::Sccache).then(|| self.start_sccache()).transpose()?;
 
         let measurement = match self.case.scenario {
             Scenario::Cold => self.cold(),
@@ -52,6 +51,21 @@ impl Trial<'_> {
             measurement.seconds
         );
         measurement.append_to(&self.session.results)
+    }
+
+    fn start_sccache(self) -> Result<sccache::Server> {
+        let Session { kit, toolkit, .. } = self.session;
+        let sccache = || {
+            let mut command = toolkit.command(kit.program("sccache"));
+            command.env("LD_LIBRARY_PATH", kit.libraries());
+            command
+        };
+        let cache = self.cache();
+        let server = sccache::Server::start(sccache, &cache)?;
+        // A server in daily use has probed nvcc already, so that is not timed.
+        self.session
+            .warm_up(sccache().envs(sccache::Server::variables(&cache)).arg("nvcc"), &cache)?;
+        Ok(server)
     }
 
     fn cold(self) -> Result<Measurement> {
