@@ -1,21 +1,19 @@
 //! Checks that opsmith's machine code is that of one plain nvcc call, for each unit of the corpus.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::{self, Path, PathBuf};
-use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use argh::FromArgs;
 use sha2::{Digest, Sha256};
 
-use crate::build_script::BuildScript;
-use crate::corpus::{self, Crate};
+use crate::corpus::Crate;
+use crate::corpus_build::CorpusBuild;
 use crate::kit::Kit;
-use crate::nvcc_call::{CUTLASS_IN_PACKAGE, NvccCall};
-use crate::receipt::{Operator, Receipt};
+use crate::nvcc_call::NvccCall;
+use crate::receipt::{Operator, Unit};
 use crate::toolkit::Toolkit;
-use crate::{files, machine_code, plan, process};
+use crate::{files, machine_code, process};
 
 /// Check that each unit's disassembly, or PTX, equals that of one plain nvcc call.
 #[derive(FromArgs)]
@@ -39,107 +37,87 @@ pub fn run(args: &Args) -> Result<()> {
     let crates = Crate::select(&args.crates)?;
     let toolkit = Toolkit::find(args.toolkit.as_deref())?;
     let scratch = path::absolute(&args.scratch)?;
+    let build = CorpusBuild {
+        kit: &Kit::open()?,
+        toolkit: &toolkit,
+        baseline: None,
+        arch: &args.arch,
+        scratch: &scratch,
+    };
     let check = Check {
-        kit: Kit::open()?,
-        work: scratch.join(format!("disassembly-{}", toolkit.version)),
         references: scratch.join("references").join(&toolkit.version),
-        toolkit,
+        toolkit: &toolkit,
+        build,
     };
 
     let mut failures = 0;
     for published in crates {
-        let package = check.check_out(published)?;
-        let units = check.build(published, &package, &args.arch)?;
-        let sources = digest_of_sources(&package)?;
-        let verdicts = process::in_parallel(&units, process::cores(), |_, unit| {
-            let verdict = check.compare(unit, &check.reference(&package, &sources, &unit.call)?)?;
-            println!("  {:<50} {}", unit.call.source, verdict.as_deref().unwrap_or("identical"));
-            Ok(verdict)
-        })?;
-        let failed = verdicts.iter().flatten().count();
-        let (name, version) = (published.name, &check.toolkit.version);
-        println!(
-            "{name}: {} of {} units identical on nvcc {version}",
-            units.len() - failed,
-            units.len()
-        );
-        failures += failed;
+        let mut identical = Vec::new();
+        for operator in check.build.run(published)?.operators {
+            identical.extend(check.compare(published, &operator)?);
+        }
+        let (name, units) = (published.name, identical.len());
+        ensure!(units > 0, "opsmith compiled nothing for {name}");
+        let passed = identical.into_iter().filter(|&it| it).count();
+        println!("{name}: {passed} of {units} units identical on nvcc {}", toolkit.version);
+        failures += units - passed;
     }
     ensure!(failures == 0, "{failures} units are not shown to be identical");
     Ok(())
 }
 
-/// A unit that opsmith has built.
-struct Unit {
-    call: NvccCall,
-    output: PathBuf,
-    plain_because: Option<String>,
-}
-
-struct Check {
-    kit: Kit,
-    toolkit: Toolkit,
-    work: PathBuf,
+struct Check<'a> {
+    build: CorpusBuild<'a>,
+    toolkit: &'a Toolkit,
     references: PathBuf,
 }
 
-impl Check {
-    fn check_out(&self, published: &Crate) -> Result<PathBuf> {
-        let package = self.work.join(published.name);
-        files::reset_dir(&package)?;
-        files::copy_tree(&self.kit.package(published.name), &package)?;
-        if let Some(units) = published.sample {
-            plan::keep_only(&package, units)?;
+impl Check<'_> {
+    /// Whether each unit's plain code is among the operator's. An archive does not say which unit
+    /// its code came from, so each piece of it is crossed off as a unit matches it.
+    fn compare(&self, published: &Crate, operator: &Operator) -> Result<Vec<bool>> {
+        let package = self.build.package(published);
+        let sources = digest_of_sources(&package)?;
+        let cubins = |name: &str| self.build.work().join("cubins").join(name);
+        let mut ours = Vec::new();
+        for product in operator.products() {
+            ours.extend(machine_code::listings(self.toolkit, product, &cubins("ours"))?);
         }
-        if published.uses_cutlass {
-            self.kit.unpack_cutlass(&self.cutlass())?;
-            // `__FILE__` must be the same for plain nvcc as for opsmith.
-            let link = package.join(CUTLASS_IN_PACKAGE);
-            files::create_parent(&link)?;
-            symlink(self.cutlass(), link)?;
-        }
-        Ok(package)
-    }
+        let plain_code = |worker: usize, unit: &Unit| {
+            let call = unit.plain_call()?.relocating_cutlass(&self.build.cutlass());
+            let reference = self.reference(&package, &sources, &call)?;
+            Ok((
+                call.source,
+                machine_code::listings(self.toolkit, &reference, &cubins(&worker.to_string()))?,
+            ))
+        };
+        let plain = process::in_parallel(&operator.units, process::cores(), plain_code)?;
 
-    fn cutlass(&self) -> PathBuf {
-        self.work.join("cutlass")
-    }
-
-    fn build(&self, published: &Crate, package: &Path, arch: &str) -> Result<Vec<Unit>> {
-        let build_dir = self.work.join("target").join(published.name);
-        files::reset_dir(&build_dir)?;
-        let command = self.toolkit.command(self.kit.program("with-opsmith"));
-        let built = BuildScript::new(command, package, &build_dir)?
-            .features(published.features)
-            .env("OPSMITH_ARCH", arch)
-            .env("OPSMITH_CACHE", self.work.join("cache"))
-            .env(corpus::CUTLASS_VARIABLE, self.cutlass())
-            .relocking()
-            .run()?;
-
-        let mut units = Vec::new();
-        for operator in Receipt::read(&built.out_dir)?.operators {
-            let outputs = outputs(&operator, &build_dir.join(&operator.module))?;
-            for unit in operator.units {
-                let call = unit.plain_call()?.relocating_cutlass(&self.cutlass());
-                let output = outputs.iter().find(|output| is_made_from(output, &call.source));
-                let output = output.with_context(|| format!("no output for {}", call.source))?;
-                units.push(Unit {
-                    output: output.clone(),
-                    call,
-                    plain_because: unit.plain_because,
-                });
+        let mut identical = Vec::new();
+        for (unit, (source, listings)) in operator.units.iter().zip(plain) {
+            let cross_off =
+                |listing| ours.iter().position(|it| it == listing).map(|at| ours.swap_remove(at));
+            let is_found = listings.iter().map(cross_off).all(|found| found.is_some());
+            match &unit.plain_because {
+                Some(reason) => {
+                    println!("  {source:<50} FAILED: opsmith ran plain nvcc itself ({reason})")
+                }
+                None if is_found => println!("  {source:<50} identical"),
+                None => {
+                    println!("  {source:<50} FAILED: `{}` lacks plain nvcc's code", operator.module)
+                }
             }
+            identical.push(is_found && unit.plain_because.is_none());
         }
-        ensure!(!units.is_empty(), "opsmith compiled nothing for {}", published.name);
-        Ok(units)
+        Ok(identical)
     }
 
     /// Plain nvcc's output for this call, compiled the first time that it is asked for.
     fn reference(&self, package: &Path, sources: &str, call: &NvccCall) -> Result<PathBuf> {
         let key =
             Sha256::digest([sources, &call.source, &call.sorted_flags().join(" ")].join("\n"));
-        let reference = self.references.join(format!("{key:x}"));
+        let extension = if call.makes_ptx() { "ptx" } else { "o" };
+        let reference = self.references.join(format!("{key:x}.{extension}"));
         if !reference.exists() {
             // An interrupted compile must not pass for a finished one.
             let partial = reference.with_extension("partial");
@@ -156,41 +134,6 @@ impl Check {
         }
         Ok(reference)
     }
-
-    /// What is wrong with the unit, if anything.
-    fn compare(&self, unit: &Unit, reference: &Path) -> Result<Option<String>> {
-        if let Some(reason) = &unit.plain_because {
-            return Ok(Some(format!("FAILED: opsmith ran plain nvcc itself ({reason})")));
-        }
-        let listing = |path| match unit.call.makes_ptx() {
-            true => machine_code::ptx(path),
-            false => machine_code::disassembly(&self.toolkit, path),
-        };
-        let (ours, plain) = (listing(&unit.output)?, listing(reference)?);
-        Ok((ours != plain).then(|| {
-            let same = ours.lines().zip(plain.lines()).take_while(|(a, b)| a == b).count();
-            format!(
-                "FAILED at line {}: {} against {}",
-                same + 1,
-                unit.output.display(),
-                reference.display()
-            )
-        }))
-    }
-}
-
-/// An operator's modules, or else the objects of its archive, unpacked into `scratch`.
-fn outputs(operator: &Operator, scratch: &Path) -> Result<Vec<PathBuf>> {
-    let Some(archive) = &operator.archive else { return Ok(operator.modules.clone()) };
-    files::create_dir(scratch)?;
-    process::run(Command::new("ar").current_dir(scratch).arg("x").arg(archive))?;
-    Ok(files::matching(scratch, "*.o")?.iter().map(|object| scratch.join(object)).collect())
-}
-
-/// A module is named `STEM.ptx`, and an object `STEM-ID.o`.
-fn is_made_from(output: &Path, source: &str) -> bool {
-    let stem = output.file_stem().and_then(|stem| stem.to_str()?.split('-').next());
-    stem == Path::new(source).file_stem().and_then(|stem| stem.to_str())
 }
 
 /// A digest of the package's sources and headers, with those of its trees.

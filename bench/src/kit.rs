@@ -1,4 +1,4 @@
-//! A folder with all that `run` and `disassembly` need, on a machine with no cargo and no network.
+//! A folder with all that the benchmark and the checks need, on a machine with no cargo and no network.
 //!
 //! ```text
 //! bin/             this program, the build scripts, ccache and sccache
@@ -11,23 +11,28 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use argh::FromArgs;
 
 use crate::migrate::{lock, migrate};
 use crate::{corpus, files, process, repository};
 
-const SCRIPTS: [&str; 4] = ["with-opsmith", "with-cudaforge", "with-cc", "with-nvcc"];
+pub const OPSMITH_SCRIPT: &str = "with-opsmith";
+const PEER_SCRIPTS: [&str; 3] = ["with-cudaforge", "with-cc", "with-nvcc"];
 const COMPILER_CACHES: [&str; 2] = ["ccache", "sccache"];
 const CUTLASS_ARCHIVE: &str = "cutlass.tar.gz";
 
-/// Fill bench/kit, from which `run` and `disassembly` work with no cargo and no network.
+/// Fill bench/kit, from which the benchmark and the checks work with no cargo and no network.
 #[derive(FromArgs)]
 #[argh(subcommand, name = "prepare")]
-pub struct Args {}
+pub struct Args {
+    /// a commit or tag of opsmith to compare the working tree with; repeatable
+    #[argh(option)]
+    baseline: Vec<String>,
+}
 
-pub fn run(_: &Args) -> Result<()> {
-    println!("{}", Kit::prepare()?.root.display());
+pub fn run(args: &Args) -> Result<()> {
+    println!("{}", Kit::prepare(&args.baseline)?.root.display());
     Ok(())
 }
 
@@ -38,10 +43,26 @@ pub struct Kit {
 impl Kit {
     /// The kit that this program was started from, or else a fresh one.
     pub fn open() -> Result<Self> {
-        match env::current_exe()?.ancestors().nth(2) {
-            Some(root) if root.join(CUTLASS_ARCHIVE).exists() => Ok(Self { root: root.to_owned() }),
-            _ => Self::prepare(),
-        }
+        Self::of_this_program().map_or_else(|| Self::prepare(&[]), Ok)
+    }
+
+    pub fn of_this_program() -> Option<Self> {
+        let root = env::current_exe().ok()?.ancestors().nth(2)?.to_owned();
+        root.join(CUTLASS_ARCHIVE).exists().then_some(Self { root })
+    }
+
+    /// The two-line script of a baseline, or else that of the opsmith which the kit was made from.
+    pub fn opsmith_script(&self, baseline: Option<&str>) -> PathBuf {
+        self.program(&at_baseline(OPSMITH_SCRIPT, baseline))
+    }
+
+    /// The other revisions of opsmith that the kit holds.
+    pub fn baselines(&self) -> Result<Vec<String>> {
+        let scripts = files::matching(&self.root.join("bin"), &format!("{OPSMITH_SCRIPT}@*"))?;
+        Ok(scripts
+            .iter()
+            .filter_map(|name| Some(name.to_str()?.split_once('@')?.1.into()))
+            .collect())
     }
 
     pub fn program(&self, name: &str) -> PathBuf {
@@ -64,11 +85,18 @@ impl Kit {
         Ok(())
     }
 
-    fn prepare() -> Result<Self> {
+    fn prepare(baselines: &[String]) -> Result<Self> {
+        if let Some(name) = baselines.iter().find(|name| name.contains('/')) {
+            bail!("`{name}` cannot be part of a file's name: give the commit's hash");
+        }
         eprintln!("preparing the kit");
         let kit = Self { root: repository::bench_dir().join("kit") };
         files::reset_dir(&kit.root)?;
         kit.add_programs()?;
+        for baseline in baselines {
+            kit.add_opsmith(&repository::check_out(baseline)?, Some(baseline))?;
+        }
+        kit.add_opsmith(repository::root(), None)?;
         kit.add_packages()?;
         kit.add_cutlass()?;
         Ok(kit)
@@ -77,7 +105,7 @@ impl Kit {
     fn add_programs(&self) -> Result<()> {
         install(&env::current_exe()?, &self.program("opsmith-bench"))?;
         let scripts = repository::build_scripts()?;
-        for script in SCRIPTS {
+        for script in PEER_SCRIPTS {
             install(&scripts.join(script), &self.program(script))?;
         }
         for cache in COMPILER_CACHES {
@@ -91,6 +119,10 @@ impl Kit {
             }
         }
         Ok(())
+    }
+
+    fn add_opsmith(&self, checkout: &Path, baseline: Option<&str>) -> Result<()> {
+        install(&repository::build_opsmith_script(checkout)?, &self.opsmith_script(baseline))
     }
 
     fn add_packages(&self) -> Result<()> {
@@ -123,6 +155,11 @@ impl Kit {
         )?;
         Ok(())
     }
+}
+
+/// As in `opsmith@0cafbac`.
+pub fn at_baseline(name: &str, baseline: Option<&str>) -> String {
+    baseline.map_or(name.into(), |revision| format!("{name}@{revision}"))
 }
 
 fn install(binary: &Path, to: &Path) -> Result<()> {

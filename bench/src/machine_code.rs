@@ -9,16 +9,16 @@ use sha2::{Digest, Sha256};
 use crate::toolkit::Toolkit;
 use crate::{files, process};
 
-/// The disassembly of an object file, without module ids.
-pub fn disassembly(toolkit: &Toolkit, object: &Path) -> Result<String> {
-    let listing = process::run(toolkit.command("cuobjdump").arg("-sass").arg(object))?;
-    ensure!(listing.contains("code for sm_"), "{} holds no machine code", object.display());
-    Ok(without_module_ids(&listing))
-}
-
-/// The text of a PTX module, without module ids.
-pub fn ptx(module: &Path) -> Result<String> {
-    Ok(without_module_ids(&files::read_text(module)?))
+/// The text of a PTX module, or the disassembly of each cubin in another file, without module ids.
+pub fn listings(toolkit: &Toolkit, file: &Path, scratch: &Path) -> Result<Vec<String>> {
+    if file.extension().is_some_and(|extension| extension == "ptx") {
+        return Ok(vec![without_module_ids(&files::read_text(file)?)]);
+    }
+    let cubins = extract_cubins(toolkit, file, scratch)?;
+    ensure!(!cubins.is_empty(), "{} holds no machine code", file.display());
+    process::in_parallel(&cubins, process::cores(), |_, cubin| {
+        Ok(without_module_ids(&process::run(toolkit.command("cuobjdump").arg("-sass").arg(cubin))?))
+    })
 }
 
 /// A digest of the instructions of every kernel in an archive, whatever their names and order.

@@ -2,6 +2,7 @@
 
 mod build_script;
 mod corpus;
+mod corpus_build;
 mod differential;
 mod disassembly;
 mod files;
@@ -14,6 +15,7 @@ mod process;
 mod receipt;
 mod recorder;
 mod repository;
+mod revisions;
 mod sccache;
 mod selection;
 mod speed;
@@ -40,6 +42,7 @@ enum Command {
     Migrate(migrate::Args),
     Selection(selection::Args),
     Disassembly(disassembly::Args),
+    Revisions(revisions::Args),
     Differential(differential::Args),
 }
 
@@ -51,6 +54,7 @@ fn main() -> Result<()> {
         Command::Migrate(args) => migrate::run(&args),
         Command::Selection(args) => selection::run(&args),
         Command::Disassembly(args) => disassembly::run(&args),
+        Command::Revisions(args) => revisions::run(&args),
         Command::Differential(args) => differential::run(&args),
     }
 }

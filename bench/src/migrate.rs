@@ -29,10 +29,6 @@ pub fn run(args: &Args) -> Result<()> {
         ensure!(!copy.exists(), "{} exists already", copy.display());
         migrate(published, &copy)?;
         println!("{}", copy.display());
-        if published.uses_cutlass {
-            let cutlass = corpus::fetch_cutlass()?;
-            println!("  build it with {}={}", corpus::CUTLASS_VARIABLE, cutlass.display());
-        }
     }
     Ok(())
 }
@@ -41,21 +37,25 @@ pub fn run(args: &Args) -> Result<()> {
 pub fn migrate(published: &Crate, copy: &Path) -> Result<()> {
     files::copy_tree(&published.fetch()?, copy)?;
     files::copy_tree(&repository::corpus_dir().join(published.name), copy)?;
-    files::write(&copy.join("build.rs"), "fn main() {\n    opsmith::build();\n}\n")?;
+    files::write(&copy.join("build.rs"), repository::TWO_LINES)?;
     files::edit_toml(&copy.join("Cargo.toml"), swap_build_dependency)?;
     if let Some((old, new)) = published.lib_patch {
         files::replace_once(&copy.join("src/lib.rs"), old, new)?;
+    }
+    if published.uses_cutlass {
+        // The wheel's headers are not known to be those of the plan's commit, so the lock may not say so.
+        let path = corpus::fetch_cutlass()?.display().to_string();
+        files::edit_toml(&copy.join(plan::FILE), |plan| {
+            plan["tree"]["cutlass"] = toml::toml! { path = path }.into();
+        })?;
     }
     lock(copy)
 }
 
 /// Writes the package's `Operators.lock`.
 pub fn lock(package: &Path) -> Result<()> {
-    let program = Command::new(repository::build_scripts()?.join("with-opsmith"));
-    let mut script = BuildScript::new(program, package, &repository::work_dir("lock"))?;
-    if plan::tree_revision(package, "cutlass")?.is_some() {
-        script = script.env(corpus::CUTLASS_VARIABLE, corpus::fetch_cutlass()?);
-    }
+    let program = Command::new(repository::build_opsmith_script(repository::root())?);
+    let script = BuildScript::new(program, package, &repository::work_dir("lock"))?;
     script.relocking().env("OPSMITH_SKIP", "1").run()?;
     Ok(())
 }

@@ -8,6 +8,7 @@ use toml::{Table, Value};
 use crate::files;
 
 pub const FILE: &str = "Operators.toml";
+pub const LOCK: &str = "Operators.lock";
 
 /// The files that the operators' `sources` match.
 pub fn sources(package: &Path) -> Result<Vec<PathBuf>> {

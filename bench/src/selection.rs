@@ -88,7 +88,7 @@ fn planned(
         .map(|unit| Ok(unit.plain_call()?.relocating_cutlass(&cutlass)))
         .collect::<Result<Vec<_>>>()?;
 
-    let script = command(repository::build_scripts()?.join("with-opsmith"));
+    let script = command(repository::build_opsmith_script(repository::root())?);
     let finished = BuildScript::new(script, package, &package.with_file_name("target"))?
         .features(features)
         .env("OPSMITH_SKIP", "1")

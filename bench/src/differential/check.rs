@@ -16,8 +16,8 @@ use crate::receipt::Receipt;
 pub enum Verdict {
     /// The cached build has the clean build's bytes, and behaves as plain nvcc's does.
     Equal,
-    /// The plain compilers reject the package, and so does opsmith.
-    Invalid,
+    /// The plain compilers reject the package with this error, and opsmith rejects it too.
+    Invalid(String),
     /// Only opsmith rejects the package, with an error that names this excuse.
     Refused(&'static str),
 }
@@ -57,7 +57,7 @@ impl<'a> Checker<'a> {
         let (was_run, clean, plain) = match (cached, clean, plain) {
             (Ok(was_run), Ok(clean), Ok(plain)) => (was_run, clean, plain),
             (Err(cached), Err(clean), plain) => {
-                return judge_errors(world, [cached, clean], plain.is_ok());
+                return judge_errors(world, [cached, clean], plain.err());
             }
             (Ok(_), Ok(_), Err(error)) => {
                 return Err(error.context("only the plain compilers fail"));
@@ -145,14 +145,20 @@ impl<'a> Checker<'a> {
 }
 
 /// Both of opsmith's builds failed. Each must have said why, and what to do.
-fn judge_errors(world: &World, errors: [anyhow::Error; 2], is_valid: bool) -> Result<Verdict> {
+fn judge_errors(
+    world: &World,
+    errors: [anyhow::Error; 2],
+    plain: Option<anyhow::Error>,
+) -> Result<Verdict> {
     let messages = errors.map(|error| format!("{error:#}"));
     for message in &messages {
         let is_clear = message.contains("help:") && !message.contains("panicked");
         ensure!(is_clear, "opsmith fails without a clear error\n{message}");
     }
-    if !is_valid {
-        return Ok(Verdict::Invalid);
+    if let Some(error) = plain.map(|error| error.to_string()) {
+        let cause =
+            error.lines().skip(1).find(|line| line.contains("error") || line.contains("fatal"));
+        return Ok(Verdict::Invalid(cause.unwrap_or(&error).to_owned()));
     }
     // The directives and the command to run by hand name every file and define.
     let names = |message: &str, excuse: &str| {

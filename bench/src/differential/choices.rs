@@ -7,6 +7,9 @@ use std::str::FromStr;
 
 use fastrand::Rng;
 
+/// How the topics of the constants in sources start.
+pub const NUMBER: &str = "number";
+
 /// What a decision is about. Each area gets a fixed share of the edits.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Area {
@@ -36,7 +39,7 @@ pub type Draws = BTreeMap<String, usize>;
 
 pub struct Decision {
     pub area: Area,
-    pub topic: &'static str,
+    pub topic: String,
     pub place: String,
     pub answer: String,
 }
@@ -67,23 +70,28 @@ impl<'a> Chooser<'a> {
     }
 
     /// One of `options`. Repeating an option makes it more likely.
-    pub fn pick<T: Clone + Display>(&self, topic: &'static str, options: &[T]) -> T {
+    pub fn pick<T: Clone + Display>(&self, topic: &str, options: &[T]) -> T {
         let Choices { draws, taken, holds, rng } = &mut *self.choices.borrow_mut();
         let place = format!("{}/{topic}", self.place);
         let draw = *draws.entry(place.clone()).or_insert_with(|| rng.usize(..));
         let held = holds.iter().filter(|hold| hold.topic == topic);
         let held = held.flat_map(|hold| options.iter().find(|it| it.to_string() == hold.answer));
         let answer = held.last().unwrap_or(&options[draw % options.len()]).clone();
-        taken.push(Decision { area: self.area, topic, place, answer: answer.to_string() });
+        taken.push(Decision {
+            area: self.area,
+            topic: topic.into(),
+            place,
+            answer: answer.to_string(),
+        });
         answer
     }
 
-    pub fn chance(&self, topic: &'static str, percent: usize) -> bool {
+    pub fn chance(&self, topic: &str, percent: usize) -> bool {
         self.pick(topic, &std::array::from_fn::<_, 100, _>(|index| index < percent))
     }
 
     /// It always has two digits, so that changing it moves no other text.
-    pub fn number(&self, topic: &'static str) -> usize {
+    pub fn number(&self, topic: &str) -> usize {
         self.pick(topic, &std::array::from_fn::<_, 90, _>(|index| index + 10))
     }
 }
@@ -98,15 +106,16 @@ impl Decision {
 pub fn choose_to_edit<'d>(decisions: &[&'d Decision], rng: &mut Rng) -> Option<&'d Decision> {
     use Area::*;
     let area = rng.choice([Sources, Sources, Sources, Settings, Files, Machine])?;
-    let in_area: Vec<_> = decisions.iter().copied().filter(|it| it.area == area).collect();
     // Constants are what people edit most.
-    if area == Sources && rng.bool() {
-        return rng
-            .choice(in_area.into_iter().filter(|it| it.topic == "number").collect::<Vec<_>>());
-    }
-    let mut topics: Vec<_> = in_area.iter().map(|it| it.topic).collect();
+    let start = if area == Sources && rng.bool() { NUMBER } else { "" };
+    let in_area: Vec<_> = decisions
+        .iter()
+        .copied()
+        .filter(|it| it.area == area && it.topic.starts_with(start))
+        .collect();
+    let mut topics: Vec<_> = in_area.iter().map(|it| &it.topic).collect();
     topics.sort_unstable();
     topics.dedup();
     let topic = rng.choice(topics)?;
-    rng.choice(in_area.into_iter().filter(|it| it.topic == topic).collect::<Vec<_>>())
+    rng.choice(in_area.iter().copied().filter(|it| it.topic == *topic).collect::<Vec<_>>())
 }

@@ -3,7 +3,7 @@
 //! Device code is never run, so it only has to compile. It can use the type `T`, the variables `acc`,
 //! `i` and `n`, and the macros of the headers. Host code is run, so it must have a defined result.
 
-use super::choices::Chooser;
+use super::choices::{Chooser, NUMBER};
 
 /// From this depth on only leaves are chosen, which keeps a program small.
 const DEPTH: usize = 3;
@@ -26,6 +26,7 @@ const RULES: &[Rule] = &[
     flat("bounds", &["", "", "__launch_bounds__(128)", "__launch_bounds__(1024, 1)"]),
     flat("unroll", &["", "#pragma unroll", "#pragma unroll 1", "#pragma unroll 4"]),
     flat("operator", &["+", "-", "*", "/"]),
+    flat("bound", &["==", "==", "<", ">="]),
     flat("comparison", &["==", "!=", "<", ">="]),
     flat(
         "comment",
@@ -58,10 +59,10 @@ const RULES: &[Rule] = &[
         "assumption",
         &[
             "",
-            "if (!(n $comparison $number)) __builtin_unreachable();",
-            "if (n $comparison $number) __builtin_unreachable();",
-            "__builtin_assume(n $comparison $number);",
-            "__builtin_assume(i < $number);",
+            "if (!(n $bound $number)) __builtin_unreachable();",
+            "if (!(i $bound $number)) __builtin_unreachable();",
+            "if (n % $number) __builtin_unreachable();",
+            "__builtin_assume(n $bound $number);",
             "out = (T*)__builtin_assume_aligned(out, 16);",
         ],
     ),
@@ -83,7 +84,7 @@ const RULES: &[Rule] = &[
         branches: &[
             "T($value $operator $value)",
             "T($value $operator $value)",
-            "T($type($value) $operator $type($value))",
+            "T(($type)($value) $operator ($type)($value))",
             "T(acc / $value)",
             "T($condition ? $value : $value)",
             "T(int($value) % (n | $number))",
@@ -172,26 +173,28 @@ const RULES: &[Rule] = &[
 
 /// Replaces each `$name` in `template` with a random production of that rule.
 pub fn expand(template: &str, chooser: &Chooser) -> String {
-    expand_at(0, template, chooser)
+    expand_at(0, "unit", template, chooser)
 }
 
-fn expand_at(depth: usize, template: &str, chooser: &Chooser) -> String {
+/// `template` is a production of the rule `parent`.
+fn expand_at(depth: usize, parent: &str, template: &str, chooser: &Chooser) -> String {
     let mut pieces = template.split('$');
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for (index, piece) in pieces.enumerate() {
         let end = piece.find(|c: char| !c.is_ascii_lowercase() && c != '_');
         let (name, rest) = piece.split_at(end.unwrap_or(piece.len()));
-        text += &produce(depth, name, &chooser.at(index));
+        let chooser = chooser.at(index);
+        text += &match name {
+            "number" => chooser.number(&format!("{NUMBER}_in_{parent}")).to_string(),
+            _ => produce(depth, name, &chooser),
+        };
         text += rest;
     }
     text
 }
 
 fn produce(depth: usize, name: &str, chooser: &Chooser) -> String {
-    if name == "number" {
-        return chooser.number("number").to_string();
-    }
     let rule = RULES.iter().find(|rule| rule.name == name).expect("the grammar has each rule");
     let branches = if depth < DEPTH { rule.branches } else { &[] };
-    expand_at(depth + 1, chooser.pick(rule.name, &[rule.leaves, branches].concat()), chooser)
+    expand_at(depth + 1, name, chooser.pick(rule.name, &[rule.leaves, branches].concat()), chooser)
 }

@@ -127,8 +127,9 @@ impl<'a> History<'a> {
         }
 
         let topics = &self.session.args.edit;
-        let is_open =
-            |it: &&Decision| topics.is_empty() || topics.iter().any(|topic| topic == it.topic);
+        let is_open = |it: &&Decision| {
+            topics.is_empty() || topics.iter().any(|topic| it.topic.starts_with(topic))
+        };
         let open: Vec<_> = last.decisions.iter().filter(is_open).collect();
         // Drawing again and giving up if nothing changes, in place of forcing a change, keeps rare things rare.
         let edit = (0..ATTEMPTS).find_map(|_| {

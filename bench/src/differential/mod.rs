@@ -25,6 +25,7 @@ use self::check::Verdict;
 use self::choices::Hold;
 use self::history::History;
 use self::machine::Tools;
+use crate::kit::Kit;
 use crate::toolkit::Toolkit;
 use crate::{files, process, repository};
 
@@ -35,7 +36,7 @@ pub struct Args {
     /// the toolkit's root (default: that of the nvcc on PATH)
     #[argh(option)]
     toolkit: Option<PathBuf>,
-    /// a compiled build script that calls opsmith::build (default: compile the working tree's)
+    /// a compiled build script that calls opsmith::build (default: the kit's or the working tree's)
     #[argh(option)]
     script: Option<PathBuf>,
     /// the first seed (default: 1)
@@ -62,7 +63,7 @@ pub struct Args {
     /// fix a decision, as in output=cubin or rdc=true; repeatable
     #[argh(option)]
     hold: Vec<Hold>,
-    /// edit only the decisions of this topic, such as number; repeatable
+    /// edit only the decisions whose topic starts with this, such as number; repeatable
     #[argh(option)]
     edit: Vec<String>,
     /// run the script after every edit, even where Cargo would not
@@ -94,9 +95,10 @@ struct Tally {
 
 pub fn run(args: &Args) -> Result<()> {
     let toolkit = Toolkit::find(args.toolkit.as_deref())?;
-    let script = match &args.script {
-        Some(script) => path::absolute(script)?,
-        None => repository::build_opsmith_script(repository::root())?,
+    let script = match (&args.script, Kit::of_this_program()) {
+        (Some(script), _) => path::absolute(script)?,
+        (None, Some(kit)) => kit.opsmith_script(None),
+        (None, None) => repository::build_opsmith_script(repository::root())?,
     };
     ensure!(script.is_file(), "{} is not a compiled build script", script.display());
     let tools = Tools::find(toolkit, &args.compilers, &args.launchers)?;
@@ -128,7 +130,10 @@ impl Session<'_> {
             match verdict {
                 Ok(Verdict::Equal) if edit == 0 => tally.first_builds += 1,
                 Ok(Verdict::Equal) => tally.edits_passed += 1,
-                Ok(Verdict::Invalid) => tally.invalid += 1,
+                Ok(Verdict::Invalid(cause)) => {
+                    println!("seed {seed}, edit {edit}: nvcc and opsmith both reject: {cause}");
+                    tally.invalid += 1;
+                }
                 Ok(Verdict::Refused(excuse)) => *tally.refused.entry(excuse).or_default() += 1,
                 Err(error) => {
                     tally.failed_seeds.insert(seed);

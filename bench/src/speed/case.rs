@@ -1,4 +1,4 @@
-//! The rows of the benchmark, and opsmith's targets in each.
+//! The rows of the benchmark.
 
 use super::contender::Contender::{self, *};
 use super::workload::Edit;
@@ -10,7 +10,6 @@ pub struct Case {
     pub archs: &'static [&'static str],
     pub scenario: Scenario,
     pub contenders: &'static [Contender],
-    pub targets: &'static [Target],
 }
 
 #[derive(Clone, Copy)]
@@ -31,25 +30,6 @@ pub enum Change {
     OtherCheckout,
 }
 
-pub enum Target {
-    /// The first contender is at least this many times as fast as the baseline.
-    Speedup(Contender, f64, Baseline),
-    /// opsmith takes at most this many seconds.
-    Seconds(f64),
-    /// opsmith takes at most this many percent longer than its compilers' CPU time / cores.
-    Overhead(f64),
-}
-
-pub enum Baseline {
-    Peer(Contender),
-    /// The fastest of the case's other contenders.
-    BestPeer,
-    /// The cold build of a peer that keeps nothing outside `OUT_DIR`: a new `OUT_DIR` is just that.
-    ColdBuild(Contender),
-}
-
-use {Baseline::*, Target::*};
-
 const HOPPER: &[&str] = &["90a"];
 
 /// cudaforge as shipped would use one of two cores, which cannot beat itself on both.
@@ -62,10 +42,6 @@ pub const COLD: Case = Case {
     archs: HOPPER,
     scenario: Scenario::Cold,
     contenders: &[Opsmith, Cudaforge, CudaforgeAllCores, Cc, Ccache, Sccache],
-    targets: &[
-        Speedup(Opsmith, 2.3, Peer(Cudaforge)),
-        Speedup(Opsmith, 1.6, Peer(CudaforgeAllCores)),
-    ],
 };
 
 const CARGO_CLEAN: Case = Case {
@@ -73,12 +49,6 @@ const CARGO_CLEAN: Case = Case {
     title: "after `cargo clean`",
     scenario: Scenario::Rebuild(Change::CargoClean),
     contenders: &[Opsmith, Ccache, Sccache],
-    targets: &[
-        Seconds(0.5),
-        Speedup(Opsmith, 100.0, ColdBuild(Cudaforge)),
-        Speedup(Opsmith, 2.0, Peer(Sccache)),
-        Speedup(Opsmith, 1.0, Peer(Ccache)),
-    ],
     ..COLD
 };
 
@@ -89,7 +59,6 @@ pub const ALL: &[Case] = &[
         title: "one heavy kernel edited",
         scenario: Scenario::HeavyUnit(Edit::Kernel),
         contenders: &[Opsmith, OpsmithSplit, Nvcc],
-        targets: &[Speedup(Opsmith, 1.5, Peer(Nvcc)), Speedup(OpsmithSplit, 3.0, Peer(Nvcc))],
         ..COLD
     },
     Case {
@@ -98,7 +67,6 @@ pub const ALL: &[Case] = &[
         archs: &["80", "89", "90a"],
         scenario: Scenario::HeavyUnit(Edit::Kernel),
         contenders: &[Opsmith, Nvcc, NvccThreads],
-        targets: &[Speedup(Opsmith, 4.0, Peer(Nvcc)), Speedup(Opsmith, 1.4, Peer(NvccThreads))],
         ..COLD
     },
     Case {
@@ -107,7 +75,6 @@ pub const ALL: &[Case] = &[
         cores: 2,
         scenario: Scenario::HeavyUnit(Edit::HostCode),
         contenders: ON_TWO_CORES,
-        targets: &[Speedup(Opsmith, 1.5, BestPeer)],
         ..COLD
     },
     Case {
@@ -115,7 +82,6 @@ pub const ALL: &[Case] = &[
         title: "a comment reworded for every unit",
         scenario: Scenario::Rebuild(Change::Comment),
         contenders: &[Opsmith, Cudaforge, Ccache, Sccache],
-        targets: &[Speedup(Opsmith, 20.0, Peer(Cudaforge))],
         ..COLD
     },
     CARGO_CLEAN,
@@ -131,11 +97,5 @@ pub const ALL: &[Case] = &[
         scenario: Scenario::Rebuild(Change::OtherCheckout),
         ..CARGO_CLEAN
     },
-    Case {
-        name: "cold-2-cores",
-        cores: 2,
-        contenders: ON_TWO_CORES,
-        targets: &[Overhead(5.0), Speedup(Opsmith, 1.0, BestPeer)],
-        ..COLD
-    },
+    Case { name: "cold-2-cores", cores: 2, contenders: ON_TWO_CORES, ..COLD },
 ];

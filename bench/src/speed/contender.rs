@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::kit;
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Contender {
@@ -48,7 +50,7 @@ impl Contender {
     /// Its build script in the kit.
     pub fn script(self) -> &'static str {
         match self {
-            Opsmith | OpsmithSplit => "with-opsmith",
+            Opsmith | OpsmithSplit => kit::OPSMITH_SCRIPT,
             Cudaforge | CudaforgeAllCores => "with-cudaforge",
             Cc => "with-cc",
             Ccache | Sccache | Nvcc | NvccThreads => "with-nvcc",

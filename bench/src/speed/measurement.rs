@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::contender::Contender;
-use crate::files;
+use crate::{files, kit};
 
 #[derive(Serialize, Deserialize)]
 pub struct Measurement {
@@ -17,6 +17,8 @@ pub struct Measurement {
     pub case: String,
     pub cores: usize,
     pub contender: Contender,
+    /// The other revision of opsmith that ran, if one did.
+    pub baseline: Option<String>,
     pub seconds: f64,
     /// CPU time of the script's child processes. sccache's server is not one of them.
     pub compiler_seconds: f64,
@@ -27,6 +29,11 @@ pub struct Measurement {
 }
 
 impl Measurement {
+    /// The contender's name, with the revision of a baseline.
+    pub fn name(&self) -> String {
+        kit::at_baseline(self.contender.name(), self.baseline.as_deref())
+    }
+
     pub fn append_to(&self, path: &Path) -> Result<()> {
         files::create_parent(path)?;
         let line = serde_json::to_string(self)? + "\n";

@@ -36,7 +36,7 @@ pub struct Args {
     /// the cases to run, separated by commas (default: all)
     #[argh(option)]
     cases: Vec<String>,
-    /// measure only these of each case's contenders, separated by commas
+    /// measure only these of each case's contenders, separated by commas; opsmith brings the kit's baselines
     #[argh(option)]
     contenders: Vec<String>,
     /// run the contenders of a 2-core case at the same time, each on its own cores
@@ -95,13 +95,22 @@ impl Session {
         let lanes = machine::lanes(case.cores)?;
         let edit_number = unseen_number()?;
         let at_once = if side_by_side { lanes.len() } else { 1 };
-        let failed = process::in_parallel(contenders, at_once, |worker, &contender| {
+        let baselines = self.kit.baselines()?;
+        let mut entrants = Vec::new();
+        for &contender in contenders {
+            entrants.push((contender, None));
+            if contender == Contender::Opsmith {
+                entrants.extend(baselines.iter().map(|revision| (contender, Some(&**revision))));
+            }
+        }
+        let failed = process::in_parallel(&entrants, at_once, |worker, &(contender, baseline)| {
             let lane = &lanes[worker];
             machine::confine_to(lane)?;
-            let outcome =
-                Trial { session: self, case, contender, cores: lane.len(), edit_number }.run();
+            let trial =
+                Trial { session: self, case, contender, baseline, cores: lane.len(), edit_number };
+            let outcome = trial.run();
             if let Err(error) = &outcome {
-                eprintln!("error: {} in `{}`: {error:#}", contender.name(), case.name);
+                eprintln!("error: {} in `{}`: {error:#}", trial.name(), case.name);
             }
             Ok(outcome.is_err())
         })?;

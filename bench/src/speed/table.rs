@@ -1,4 +1,4 @@
-//! Prints measurements as Markdown: seconds, and ratios against the targets.
+//! Prints measurements as Markdown: seconds, and each time as a multiple of opsmith's.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use argh::FromArgs;
 
-use super::case::{self, Baseline, Case, Target};
+use super::case::{self, Case};
 use super::contender::Contender;
 use super::measurement::Measurement;
-use super::workload;
 
 /// Print the table for results measured earlier.
 #[derive(FromArgs)]
@@ -33,9 +32,11 @@ pub fn print(files: &[PathBuf]) -> Result<()> {
     for setup @ (workload, machine) in setups {
         let table = Table(all.iter().filter(|it| (&it.workload, &it.machine) == setup).collect());
         println!("\n### {workload} on {machine}\n");
-        table.print_seconds();
-        // The targets say nothing about any other workload.
-        table.print_targets(workload == workload::CANDLE);
+        println!(
+            "| case | cores | contender | runs | seconds | ÷ opsmith's | compilers' CPU seconds | machine code |"
+        );
+        println!("|---|--:|---|--:|--:|--:|--:|---|");
+        case::ALL.iter().for_each(|case| table.print_case(case));
     }
     Ok(())
 }
@@ -43,122 +44,48 @@ pub fn print(files: &[PathBuf]) -> Result<()> {
 /// The measurements of one workload on one machine, oldest first.
 struct Table<'a>(Vec<&'a Measurement>);
 
-/// A target, and how far the measurements come towards it.
-struct Outcome {
-    measured: String,
-    met: bool,
-}
-
 impl Table<'_> {
-    fn runs(&self, case: &Case, contender: Contender) -> Vec<&Measurement> {
-        let is_of_cell = |it: &&Measurement| it.case == case.name && it.contender == contender;
-        self.0.iter().copied().filter(is_of_cell).collect()
+    fn print_case(&self, case: &Case) {
+        let reference = self.runs(case, Contender::Opsmith.name());
+        let mut names = Vec::new();
+        for &contender in case.contenders {
+            let own = self.0.iter().filter(|it| it.case == case.name && it.contender == contender);
+            names.extend(own.map(|it| it.name()).collect::<BTreeSet<_>>());
+        }
+        for name in names {
+            let runs = self.runs(case, &name);
+            let Some(measured) = median(&runs) else { continue };
+            let Measurement { cores, seconds, compiler_seconds, .. } = measured;
+            let ratio = median(&reference)
+                .map_or(String::new(), |it| format!("{:.3}", seconds / it.seconds));
+            println!(
+                "| {} | {cores} | {name} | {} | {seconds:.3} | {ratio} | {compiler_seconds:.1} | {} |",
+                case.title,
+                runs.len(),
+                machine_code(measured, &reference)
+            );
+        }
     }
 
-    /// Of an even number of runs, the slower of the middle two.
-    fn median(&self, case: &Case, contender: Contender) -> Option<&Measurement> {
-        let mut runs = self.runs(case, contender);
+    /// The runs of one cell, fastest first.
+    fn runs(&self, case: &Case, name: &str) -> Vec<&Measurement> {
+        let is_of_cell = |it: &&Measurement| it.case == case.name && it.name() == name;
+        let mut runs: Vec<_> = self.0.iter().copied().filter(is_of_cell).collect();
         runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        runs.get(runs.len() / 2).copied()
-    }
-
-    /// The cases in which anything was measured, with the cores they had.
-    fn cases(&self) -> impl Iterator<Item = (&'static Case, usize)> {
-        case::ALL
-            .iter()
-            .filter_map(|case| Some((case, self.0.iter().rfind(|it| it.case == case.name)?.cores)))
-    }
-
-    fn print_seconds(&self) {
-        println!(
-            "| case | cores | contender | runs | seconds | machine code |\n|---|--:|---|--:|--:|---|"
-        );
-        for (case, cores) in self.cases() {
-            for measured in case.contenders.iter().filter_map(|&it| self.median(case, it)) {
-                let (name, seconds) = (measured.contender.name(), measured.seconds);
-                let code = self.machine_code(case, measured);
-                let runs = self.runs(case, measured.contender).len();
-                println!("| {} | {cores} | {name} | {runs} | {seconds:.3} | {code} |", case.title);
-            }
-        }
-    }
-
-    fn machine_code(&self, case: &Case, measured: &Measurement) -> &'static str {
-        let references = self.runs(case, Contender::Opsmith);
-        match references.iter().find(|it| it.kernel_edit == measured.kernel_edit) {
-            None => "not compared",
-            Some(_) if measured.contender == Contender::Opsmith => "",
-            Some(it) if it.machine_code == measured.machine_code => "as opsmith's",
-            Some(_) => "**differs**",
-        }
-    }
-
-    fn print_targets(&self, judged: bool) {
-        println!("\n| case | cores | target | measured | met |\n|---|--:|---|---|---|");
-        for (case, cores) in self.cases() {
-            for target in case.targets {
-                let outcome = self.outcome(case, target);
-                let verdict = match outcome.as_ref().filter(|_| judged && cores == case.cores) {
-                    Some(Outcome { met: true, .. }) => "yes",
-                    Some(Outcome { met: false, .. }) => "**no**",
-                    None => "",
-                };
-                let measured = outcome.map_or("not measured".into(), |it| it.measured);
-                println!(
-                    "| {} | {cores} | {} | {measured} | {verdict} |",
-                    case.title,
-                    describe(target)
-                );
-            }
-        }
-    }
-
-    fn outcome(&self, case: &Case, target: &Target) -> Option<Outcome> {
-        let (measured, met) = match *target {
-            Target::Speedup(contender, least, ref baseline) => {
-                let peer = self.baseline(case, baseline)?;
-                let ratio = peer.seconds / self.median(case, contender)?.seconds;
-                (format!("{ratio:.2}x {}", peer.contender.name()), ratio >= least)
-            }
-            Target::Seconds(most) => {
-                let seconds = self.median(case, Contender::Opsmith)?.seconds;
-                (format!("{seconds:.2} s"), seconds <= most)
-            }
-            Target::Overhead(most) => {
-                let opsmith = self.median(case, Contender::Opsmith)?;
-                let floor = opsmith.compiler_seconds / opsmith.cores as f64;
-                let percent = (opsmith.seconds / floor - 1.0) * 100.0;
-                (format!("{percent:.1}% over {floor:.1} s"), percent <= most)
-            }
-        };
-        Some(Outcome { measured, met })
-    }
-
-    fn baseline(&self, case: &Case, baseline: &Baseline) -> Option<&Measurement> {
-        match *baseline {
-            Baseline::Peer(peer) => self.median(case, peer),
-            Baseline::ColdBuild(peer) => self.median(&case::COLD, peer),
-            Baseline::BestPeer => {
-                // The best is known only once every peer has been measured.
-                let peers = case.contenders.iter().filter(|&&it| it != Contender::Opsmith);
-                let measured: Option<Vec<_>> = peers.map(|&peer| self.median(case, peer)).collect();
-                measured?.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds))
-            }
-        }
+        runs
     }
 }
 
-fn describe(target: &Target) -> String {
-    match target {
-        Target::Speedup(contender, least, baseline) => {
-            let baseline = match baseline {
-                Baseline::Peer(peer) => peer.name().to_owned(),
-                Baseline::BestPeer => "the best peer".to_owned(),
-                Baseline::ColdBuild(peer) => format!("{}'s cold build", peer.name()),
-            };
-            format!("{} {least}x {baseline}", contender.name())
-        }
-        Target::Seconds(most) => format!("opsmith under {most} s"),
-        Target::Overhead(most) => format!("opsmith within {most}% of compiler CPU time / cores"),
+/// Of an even number of runs, the slower of the middle two.
+fn median<'a>(runs: &[&'a Measurement]) -> Option<&'a Measurement> {
+    runs.get(runs.len() / 2).copied()
+}
+
+fn machine_code(measured: &Measurement, references: &[&Measurement]) -> &'static str {
+    match references.iter().find(|it| it.kernel_edit == measured.kernel_edit) {
+        None => "not compared",
+        Some(it) if it.name() == measured.name() => "",
+        Some(it) if it.machine_code == measured.machine_code => "as opsmith's",
+        Some(_) => "**differs**",
     }
 }

@@ -10,7 +10,7 @@ use super::contender::Contender;
 use super::measurement::Measurement;
 use super::workload::Edit;
 use crate::build_script::{BuildScript, Profile};
-use crate::{files, machine_code, plan, sccache};
+use crate::{files, kit, machine_code, plan, sccache};
 
 /// Present in a contender's folder once its cold build has finished.
 const WARM: &str = "warm";
@@ -20,12 +20,18 @@ pub struct Trial<'a> {
     pub session: &'a Session,
     pub case: &'a Case,
     pub contender: Contender,
+    /// The other revision of opsmith that runs, if one does.
+    pub baseline: Option<&'a str>,
     pub cores: usize,
     /// The number that this case's edit writes, the same for every contender.
     pub edit_number: u32,
 }
 
 impl Trial<'_> {
+    pub fn name(self) -> String {
+        kit::at_baseline(self.contender.name(), self.baseline)
+    }
+
     /// Measures the case and records the result.
     pub fn run(self) -> Result<()> {
         match self.case.scenario {
@@ -44,12 +50,7 @@ impl Trial<'_> {
             Scenario::HeavyUnit(edit) => self.heavy_unit(edit),
             Scenario::Rebuild(change) => self.rebuild(change),
         }?;
-        eprintln!(
-            "{:<15} {:<20} {:>8.2} s",
-            self.case.name,
-            self.contender.name(),
-            measurement.seconds
-        );
+        eprintln!("{:<15} {:<20} {:>8.2} s", self.case.name, self.name(), measurement.seconds);
         measurement.append_to(&self.session.results)
     }
 
@@ -131,6 +132,7 @@ impl Trial<'_> {
             case: self.case.name.to_owned(),
             cores: self.cores,
             contender: self.contender,
+            baseline: self.baseline.map(String::from),
             seconds: built.seconds,
             compiler_seconds: built.compiler_seconds,
             machine_code: machine_code::digest(
@@ -146,7 +148,8 @@ impl Trial<'_> {
     fn script(self, checkout: &Path, build_dir: &Path) -> Result<BuildScript> {
         let Session { kit, toolkit, .. } = self.session;
         let archs = self.case.archs;
-        let command = toolkit.command(kit.program(self.contender.script()));
+        let command =
+            toolkit.command(kit.program(&kit::at_baseline(self.contender.script(), self.baseline)));
         let script = BuildScript::new(command, checkout, build_dir)?
             .jobs(self.cores)
             .env("BENCH_UNITS", spaced(&plan::sources(checkout)?))
@@ -190,6 +193,12 @@ impl Trial<'_> {
         if self.contender == Contender::OpsmithSplit {
             plan::enable_split_compile(&checkout)?;
         }
+        if self.baseline.is_some() {
+            // An older revision may not read the kit's lock.
+            std::fs::remove_file(checkout.join(plan::LOCK))?;
+            let script = self.script(&checkout, &self.home().join("locking"))?;
+            script.env("OPSMITH_SKIP", "1").env("OPSMITH_CACHE", "off").relocking().run()?;
+        }
         Ok(checkout)
     }
 
@@ -205,7 +214,7 @@ impl Trial<'_> {
 
     /// What the contender keeps from case to case. No two contenders share anything.
     fn home(self) -> PathBuf {
-        self.session.state.join(self.contender.name())
+        self.session.state.join(self.name())
     }
 }
 
