@@ -13,6 +13,7 @@ mod limits;
 mod linking;
 mod opencl;
 mod plans;
+mod programs;
 mod rebuilds;
 mod released;
 mod scale;

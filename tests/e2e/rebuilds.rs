@@ -190,7 +190,7 @@ fn a_changed_system_header_rebuilds() {
         .lock();
     let run = project.env("CC", cc).script().ok();
     assert!(run.directives("rerun-if-changed").contains(&header.to_str().unwrap()));
-    for variable in ["CFLAGS", "CPPFLAGS", "AR", "HOST_ARFLAGS"] {
+    for variable in ["CFLAGS", "CPPFLAGS", "HOST_CFLAGS"] {
         assert!(run.directives("rerun-if-env-changed").contains(&variable), "{variable}");
     }
     project.file(&header, "#define TEXT \"again\"").script().ok();

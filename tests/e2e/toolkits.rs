@@ -8,7 +8,7 @@ use crate::support::{Project, Run, cuda_version, nvcc, tool, toolkit};
 const KERNEL: &str = "#include <cuda_runtime.h>\n__global__ void k(float *x) { *x = 1; }\n";
 
 /// The real toolkit's files, arranged as another distribution has them.
-fn arrange(project: &Project, name: &str, include: &str, lib: &str, profile: &str) -> PathBuf {
+pub fn arrange(project: &Project, name: &str, include: &str, lib: &str, profile: &str) -> PathBuf {
     let (real, root) = (toolkit(), project.outside(name));
     let first = |dirs: [&str; 2]| {
         dirs.map(|dir| real.join(dir)).into_iter().find(|dir| dir.is_dir()).unwrap()
@@ -168,28 +168,18 @@ fn a_glibc_that_is_too_new_is_explained() {
 }
 
 #[test]
-fn an_aarch64_target_takes_its_own_compiler_archiver_and_libraries() {
+fn an_aarch64_target_takes_its_own_compiler_and_libraries() {
     let mut project = Project::with_kernel("", KERNEL);
     tool("aarch64-linux-gnu-g++");
     project.env("TARGET", "aarch64-unknown-linux-gnu").env("CARGO_CFG_TARGET_ARCH", "aarch64");
     let profile = "INCLUDES += \"-I$(TOP)/$(_TARGET_DIR_)/include\" $(_SPACE_)";
     let root =
         arrange(&project, "cross", "targets/sbsa-linux/include", "targets/sbsa-linux/lib", profile);
-    let marker = project.outside("archiver-ran");
-    project.stand_in(
-        "bin/aarch64-linux-gnu-ar",
-        &format!(
-            "touch '{}'; exec '{}' \"$@\"",
-            marker.display(),
-            tool("aarch64-linux-gnu-ar").display()
-        ),
-    );
 
     project.env("CUDA_HOME", &root).script().ok().says(&["targets/sbsa-linux/lib"]);
     Run::of(project.command("readelf").arg("-h").arg(project.archive_path("k")))
         .ok()
         .says(&["AArch64"]);
-    assert!(marker.exists());
 
     std::fs::remove_file(root.join("targets/sbsa-linux/lib/libcudart_static.a")).unwrap();
     project

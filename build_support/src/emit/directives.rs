@@ -17,6 +17,8 @@ pub struct Directives {
 #[derive(Clone, Copy)]
 pub enum Linkage {
     Static,
+    /// A static library that the linker finds itself, when it makes the program.
+    StaticAtTheEnd,
     Shared,
     /// A shared library by its exact file name.
     File,
@@ -38,10 +40,16 @@ impl Directives {
     pub fn link(&mut self, linkage: Linkage, name: impl Display) {
         let kind = match linkage {
             Linkage::Static => "static",
+            Linkage::StaticAtTheEnd => "static:-bundle",
             Linkage::Shared => "dylib",
             Linkage::File => "dylib:+verbatim",
         };
-        self.add("rustc-link-lib", format_args!("{kind}={name}"));
+        self.link_as_written(format_args!("{kind}={name}"));
+    }
+
+    /// `library` is as rustc's `-l` takes it.
+    pub fn link_as_written(&mut self, library: impl Display) {
+        self.add("rustc-link-lib", library);
     }
 
     pub fn set_cfg(&mut self, cfg: &Cfg) {

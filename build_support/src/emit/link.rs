@@ -1,8 +1,9 @@
 //! The libraries to link, in the order that a linker needs: archives first, then what they call.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::cpp_runtime;
 use super::directives::{Directives, Linkage};
 use crate::base::error::{Error, Result};
 use crate::base::files;
@@ -10,7 +11,7 @@ use crate::base::text::list;
 use crate::plan::{Backend, Cudart};
 use crate::product::{Layout, Product, driver_stub};
 use crate::select::machine::Machine;
-use crate::select::{host, rocm};
+use crate::select::rocm;
 
 pub fn link(
     products: &[Product],
@@ -22,7 +23,7 @@ pub fn link(
     let archived: Vec<_> = products.iter().filter(|product| product.archive.is_some()).collect();
     for product in &archived {
         out.search(&layout.libraries);
-        out.link(Linkage::Static, &product.operator.archive_name);
+        out.link(Linkage::Static, &product.library);
     }
     for product in products {
         for library in &product.manifest.link {
@@ -40,9 +41,10 @@ pub fn link(
         rocm::library_dir(&machine.hipcc()?).iter().for_each(|dir| out.search(dir));
         out.link(Linkage::Shared, "amdhip64");
     }
-    let uses_cpp = archived.iter().any(|product| product.manifest.uses_cpp);
-    if let Some(runtime) = host::cpp_runtime(machine.env, machine.target).filter(|_| uses_cpp) {
-        out.link(Linkage::Shared, runtime);
+    if archived.iter().any(|product| product.manifest.uses_cpp) {
+        let compilers = archived.iter().flat_map(|product| &product.cpp_compilers);
+        let compilers: BTreeSet<_> = compilers.map(PathBuf::as_path).collect();
+        cpp_runtime::link(&Vec::from_iter(compilers), layout, machine, out)?;
     }
     Ok(())
 }

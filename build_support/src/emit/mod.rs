@@ -1,5 +1,6 @@
 //! What a build hands on: Rust code, Cargo directives, warnings, a receipt, and news of its progress.
 
+mod cpp_runtime;
 pub mod directives;
 pub mod link;
 pub mod progress;

@@ -5,7 +5,7 @@
 use crate::base::text::{Names, identifier};
 use crate::lock::bindings::Bindings;
 use crate::plan::Output;
-use crate::product::{Module, Product};
+use crate::product::{Module, Product, link_names};
 
 pub const FILE: &str = "operators.rs";
 
@@ -19,6 +19,7 @@ fn operator(product: &Product, bindings: &Bindings) -> String {
     let (archs, backend, digest) =
         (product.archs(), product.manifest.backend, product.manifest.plan_digest);
     let declarations = bindings.sections.get(name).map_or("", String::as_str);
+    let declarations = link_names::attach(declarations, &product.link_names);
     let embedded: String =
         product.modules.iter().map(|module| embed(module, product.operator.output)).collect();
     let program = &product.embedded.code;

@@ -9,16 +9,17 @@ use crate::graph::sandbox::Sandbox;
 use crate::graph::{Job, Unit};
 use crate::plan::Output;
 use crate::portable::{self, Embedded};
-use crate::product::archive::{self, Members};
-use crate::product::{Module, Product};
+use crate::product::archive::{self, Archives};
+use crate::product::isolation::Isolator;
+use crate::product::{Module, Product, link_names};
 use crate::run::record::{Progress, UnitRecord};
 use crate::select::decision::{Decision, FromSource, Way};
 
 pub(super) struct Made<'a> {
     pub products: Vec<Product<'a>>,
     pub units: Vec<UnitRecord>,
-    /// What belongs in each archive that is not yet written.
-    members: Vec<Members>,
+    /// They are not yet written.
+    archives: Archives<'a>,
 }
 
 impl<'a> Pipeline<'a> {
@@ -40,24 +41,28 @@ impl<'a> Pipeline<'a> {
             Goal::Build | Goal::Pack { .. } => self.compile(&jobs, &mut units, on_progress)?,
         };
 
-        let mut made = Made { products: Vec::new(), units: records, members: Vec::new() };
+        let mut products = Vec::new();
         for (source, &job) in self.sources().zip(&jobs) {
             let mut product = Product::new(source.operator, source.manifest.clone());
             match (programs.remove(&job.operator.name), self.goal, job.operator.output) {
                 (Some(program), ..) => product.embedded = program,
                 (_, Goal::Explain, _) | (_, Goal::Skip, Output::Archive) => {}
-                (.., Output::Archive) => {
-                    let members = Members::of(job, &units, self.layout)?;
-                    product.archive = members.as_ref().map(|members| members.archive.clone());
-                    made.members.extend(members);
-                }
+                (.., Output::Archive) => product.take_objects(job, &units, self.layout)?,
                 _ => product.modules = Module::all(job, source.survey, &units, self.layout)?,
             }
-            made.products.push(product);
+            products.push(product);
         }
-        made.products.extend(self.unpack()?);
-        made.products.sort_by_key(|product| product.operator.module());
-        Ok(made)
+        products.extend(self.unpack()?);
+        products.sort_by_key(|product| product.operator.module());
+        let isolator = Isolator {
+            package: &self.context.package.name,
+            bindings: &self.verified.bindings,
+            layout: self.layout,
+            machine: self.machine,
+            is_packing: matches!(self.goal, Goal::Pack { .. }),
+        };
+        let archives = Archives::prepare(&mut products, &isolator)?;
+        Ok(Made { products, units: records, archives })
     }
 
     fn sources(self) -> impl Iterator<Item = &'a FromSource<'a>> {
@@ -117,8 +122,7 @@ impl<'a> Pipeline<'a> {
 
     /// Writes the archives, and checks that they define what the bindings declare.
     pub(super) fn archive(self, made: &Made) -> Result<()> {
-        let (env, target) = (&self.context.env, &self.context.target);
-        made.members.iter().try_for_each(|members| members.write(env, target))?;
+        made.archives.write(&made.products, &self.verified.bindings, self.machine)?;
         let archives: Vec<&Path> =
             made.products.iter().flat_map(|it| it.archive.as_deref()).collect();
         // Where a `when` block leaves a source out, its functions are meant to be absent.
@@ -126,7 +130,9 @@ impl<'a> Pipeline<'a> {
             operator.output == Output::Archive && settled.sources.len() == survey.units.len()
         };
         Error::all(self.sources().filter(is_whole).filter_map(|FromSource { operator, .. }| {
-            let declared = self.verified.bindings.functions(&operator.name);
+            let product = made.products.iter().find(|it| it.operator.name == operator.name)?;
+            let mut declared = self.verified.bindings.functions(&operator.name);
+            declared.retain(|name| link_names::find(&product.link_names, name).is_none());
             archive::check_defined(operator, &declared, &archives).err()
         }))
     }

@@ -20,6 +20,7 @@ const KEYS: &[&str] = &[
     "bindings",
     "output",
     "archive_file",
+    "state_group",
     "feature",
     "link",
     "cfg",
@@ -107,6 +108,8 @@ pub struct Operator {
     pub output: Output,
     /// The archive's file name, without `lib` and `.a`.
     pub archive_name: Library,
+    /// Operators with the same one have their inline functions, templates and statics in common.
+    pub state_group: Option<String>,
     pub cudart: Cudart,
     pub upstream: Vec<Upstream>,
     pub architecture: Architecture,
@@ -143,6 +146,7 @@ impl Operator {
             archive_name: table
                 .optional("archive_file", read_archive_name)?
                 .unwrap_or(default_archive),
+            state_group: table.optional("state_group", Node::string)?,
             cudart: if links_cudart { cudart } else { Cudart::None },
             upstream: table.list("upstream", read_upstream)?,
             architecture: Architecture::read(table.table("architecture", architecture::KEYS)?)?,

@@ -1,75 +1,115 @@
-//! Static archives: making one, and checking that it defines what the bindings declare.
+//! Static archives: making them, and checking what they define against the bindings.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 
-use super::Layout;
-use crate::base::env::Env;
+use super::Product;
+use super::isolation::{self, Isolated, Isolator};
 use crate::base::error::{Error, IoContext, Result};
-use crate::base::package::Target;
-use crate::base::process::{self, Invocation};
+use crate::base::process;
 use crate::base::text::count;
 use crate::base::{ar, files};
-use crate::graph::sandbox::SCRATCH;
-use crate::graph::{Job, Unit};
+use crate::lock::bindings::Bindings;
 use crate::plan::Operator;
 use crate::select::host;
 use crate::select::machine::Machine;
 
 const LIST: &str = "objects.txt";
-const THIN: &str = "thin.a";
 
-/// The objects of one archive.
-pub struct Members {
-    pub archive: PathBuf,
-    objects: Vec<PathBuf>,
-    scratch: PathBuf,
-    archiver: Invocation,
+/// A crate's archives, before they are written.
+pub enum Archives<'a> {
+    Isolated(Isolated<'a>),
+    /// The target's archiver makes them, and symbols keep their names.
+    Plain,
 }
 
-impl Members {
-    /// `None` if `when` blocks have left the operator no source.
-    pub fn of(job: Job, units: &[Unit], layout: &Layout) -> Result<Option<Self>> {
-        let (dir, name) = (&job.sandbox.dir, &job.operator.archive_name.0);
-        let objects: Vec<_> = job.own(units).map(|unit| dir.join(&unit.outputs[0])).collect();
-        if objects.is_empty() {
-            return Ok(None);
+impl<'a> Archives<'a> {
+    pub fn prepare(products: &mut [Product<'a>], isolator: &Isolator<'a>) -> Result<Self> {
+        let Machine { env, target, .. } = isolator.machine;
+        if let Some(processor) = isolation::processor(target) {
+            return isolator.run(products, processor).map(Self::Isolated);
         }
-        let Machine { env, target, .. } = job.machine;
-        let archive = layout.libraries.join(target.static_library(name));
-        let archiver = host::archiver(env, target)?;
-        Ok(Some(Self { archive, objects, scratch: dir.join(SCRATCH), archiver }))
+        if products.iter().any(|product| !product.objects.is_empty()) {
+            // Cargo is told what to watch while the archives are being written.
+            host::archiver(env, target)?;
+        }
+        Ok(Self::Plain)
     }
 
     /// The same objects give the same bytes.
-    pub fn write(&self, env: &Env, target: &Target) -> Result<()> {
-        let Self { archive, objects, scratch, archiver } = self;
-        let names: Vec<_> = objects.iter().map(|object| files::name(object)).collect();
-        for (object, name) in objects.iter().zip(&names) {
-            std::fs::rename(object, scratch.join(name)).doing("move", object)?;
+    pub fn write(
+        &self,
+        products: &[Product],
+        bindings: &Bindings,
+        machine: &Machine,
+    ) -> Result<()> {
+        if let Self::Isolated(isolated) = self {
+            return isolated.write();
         }
-        // A file of names, because hundreds would not fit on a Windows command line.
-        files::write(&scratch.join(LIST), names.join("\n"))?;
-        files::create_parent(archive)?;
+        for product in products.iter().filter(|product| !product.objects.is_empty()) {
+            product.archive.iter().try_for_each(|path| run_archiver(product, path, machine))?;
+        }
+        check_distinct(products, bindings)
+    }
+}
 
-        let (archiver, path, list) = (archiver.clone(), archive.display(), format!("@{LIST}"));
-        let run = |invocation: Invocation| {
-            let mut command = invocation.command(env);
-            command.current_dir(scratch).env("ZERO_AR_DATE", "1");
-            let finished =
-                process::run(command).map_err(|error| error.help("install binutils, or set AR"))?;
-            let failure = Error::new(format!("cannot create {path} ({})", finished.status));
-            if finished.status.success() { Ok(()) } else { Err(failure.after(&finished.output)) }
+fn run_archiver(product: &Product, archive: &Path, machine: &Machine) -> Result<()> {
+    let Machine { env, target, .. } = machine;
+    // Each object has a folder of its own, and those lie side by side.
+    let scratch = files::normalize(&product.objects[0].join("../.."));
+    let names: Vec<_> = product.objects.iter().map(|object| files::name(object)).collect();
+    for (object, name) in product.objects.iter().zip(&names) {
+        std::fs::rename(object, scratch.join(name)).doing("move", object)?;
+    }
+    // A file of names, because hundreds would not fit on a Windows command line.
+    files::write(&scratch.join(LIST), names.join("\n"))?;
+    files::create_parent(archive)?;
+
+    let (archiver, list) = (host::archiver(env, target)?, format!("@{LIST}"));
+    let path = archive.display().to_string();
+    let invocation = if target.is_msvc() {
+        archiver.args(["-nologo", "-Brepro", &format!("-out:{path}"), &list])
+    } else if target.triple.contains("apple") {
+        archiver.args(["qcs", &path]).args(names)
+    } else {
+        archiver.args(["qcsD", &path, &list])
+    };
+    let mut command = invocation.command(env);
+    command.current_dir(scratch).env("ZERO_AR_DATE", "1");
+    let finished =
+        process::run(command).map_err(|error| error.help("install binutils, or set AR"))?;
+    let failure = Error::new(format!("cannot create {path} ({})", finished.status));
+    if finished.status.success() { Ok(()) } else { Err(failure.after(&finished.output)) }
+}
+
+/// Fails if two archives that are not isolated define something that bindings declare.
+fn check_distinct(products: &[Product], bindings: &Bindings) -> Result<()> {
+    let declared =
+        |product: &Product| super::link_names::declared(bindings, &product.operator.name);
+    let declared: BTreeSet<_> = products.iter().flat_map(declared).collect();
+    let (mut defined, mut clashes) = (Vec::<(String, &str)>::new(), Vec::new());
+    for product in products {
+        let (Some(archive), operator) = (&product.archive, &product.operator.name) else {
+            continue;
         };
-        if target.is_msvc() {
-            run(archiver.args(["-nologo", "-Brepro", &format!("-out:{path}"), &list]))
-        } else if target.triple.contains("apple") {
-            run(archiver.args(["qcs", &path.to_string()]).args(names))
-        } else {
-            // GNU ar copies each member several times, which would be most of a cached build.
-            run(archiver.args(["qcsDT", THIN, &list]))?;
-            ar::fill_thin(&scratch.join(THIN), &names, archive).doing("write", archive)
+        for name in ar::read_index(archive)?.unwrap_or_default() {
+            match defined.iter().find(|(other, _)| *other == name) {
+                Some((_, first)) if first != operator => {
+                    clashes.push(format!("{name}   in `{first}` and `{operator}`"));
+                }
+                None if declared.contains(name.as_str()) => defined.push((name, operator)),
+                _ => {}
+            }
         }
     }
+    if clashes.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(
+        "operators define the same names, and opsmith cannot keep them apart on this target",
+    )
+    .details(clashes)
+    .help("give each operator its own names, for example with `defines = [\"launch=launch_16\"]`"))
 }
 
 /// Fails for the `declared` functions that none of `archives` defines, which the linker would
@@ -80,8 +120,7 @@ pub fn check_defined(operator: &Operator, declared: &[&str], archives: &[&Path])
     }
     let archives = archives.iter().map(|path| ar::read_index(path)).collect::<Result<Vec<_>>>()?;
     let Some(indexes) = archives.into_iter().collect::<Option<Vec<_>>>() else { return Ok(()) };
-    let defined: std::collections::BTreeSet<_> =
-        indexes.iter().flatten().map(String::as_str).collect();
+    let defined: BTreeSet<_> = indexes.iter().flatten().map(String::as_str).collect();
     let missing: Vec<_> = declared.iter().filter(|name| !defined.contains(*name)).collect();
     let Some(header) = operator.bindings.as_ref().filter(|_| !missing.is_empty()) else {
         return Ok(());

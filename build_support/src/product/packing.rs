@@ -5,9 +5,11 @@ use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::package::Target;
+use crate::base::process::Invocation;
 use crate::bundle::{Bundle, Manifest};
 use crate::lock::LockedBundle;
 use crate::plan::{Backend, Cudart, Operator, Output};
+use crate::select::host::Runtime;
 use crate::select::machine::Machine;
 
 const ARCHIVE: &str = "archive";
@@ -22,15 +24,17 @@ impl<'a> Product<'a> {
     ) -> Result<(LockedBundle, Vec<u8>)> {
         let mut manifest = self.manifest.clone();
         if self.archive.is_some() {
+            // nvcc's host compiler can be newer than the one that `CXX` names.
+            let release = |compiler| Runtime::of(Invocation::new(compiler), machine.env).libstdcxx;
+            let newest = self.cpp_compilers.iter().filter_map(release).max();
             manifest.glibc = machine.runtime().glibc;
-            manifest.libstdcxx = machine.runtime().libstdcxx.filter(|_| manifest.uses_cpp);
+            manifest.libstdcxx =
+                machine.runtime().libstdcxx.max(newest).filter(|_| manifest.uses_cpp);
         }
         let (mut members, runtime) = (self.members()?, self.runtime_libraries());
         if carries_runtime {
             for name in &runtime {
-                let file = machine.target.static_library(name);
-                let path =
-                    machine.toolkit()?.required_library(&file, machine.env, machine.target)?;
+                let path = self.runtime_file(name, machine)?;
                 members.push(((*name).to_owned(), files::read(&path)?));
             }
         }

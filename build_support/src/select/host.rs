@@ -44,6 +44,8 @@ impl HostCompiler {
             Invocation::new(program).args(tool.args().iter().map(|arg| arg.to_string_lossy()));
         // `cc` adds this linker flag only under Cargo, which would give the command other cache keys.
         invocation.args.retain(|arg| arg != "-static");
+        // Symbols are renamed in machine code, and Rust's linker cannot read GCC's intermediate form.
+        invocation.args.retain(|arg| arg != "-flto" && !arg.starts_with("-flto="));
         invocation.env = tool
             .get_envs()
             .map(|(k, v)| (k.to_string_lossy().into(), v.to_string_lossy().into()))
@@ -67,15 +69,7 @@ impl HostCompiler {
 
     /// The versions of the system libraries that it compiles against.
     pub fn runtime(&self, env: &Env) -> Runtime {
-        let probe =
-            self.invocation.clone().args(["-xc++", "-dM", "-E", "-include", "cstddef", "-"]);
-        let macros = process::ask(probe.command(env), PATIENCE).unwrap_or_default();
-        let number = |name| Version::after(&format!("#define {name} "), &macros);
-        let glibc = number("__GLIBC__").zip(number("__GLIBC_MINOR__"));
-        Runtime {
-            glibc: glibc.map(|(major, minor)| Version::new(major.major, minor.major)),
-            libstdcxx: number("_GLIBCXX_RELEASE"),
-        }
+        Runtime::of(self.invocation.clone(), env)
     }
 }
 
@@ -84,6 +78,19 @@ impl HostCompiler {
 pub struct Runtime {
     pub glibc: Option<Version>,
     pub libstdcxx: Option<Version>,
+}
+
+impl Runtime {
+    pub fn of(compiler: Invocation, env: &Env) -> Self {
+        let probe = compiler.args(["-xc++", "-dM", "-E", "-include", "cstddef", "-"]);
+        let macros = process::ask(probe.command(env), PATIENCE).unwrap_or_default();
+        let number = |name| Version::after(&format!("#define {name} "), &macros);
+        let glibc = number("__GLIBC__").zip(number("__GLIBC_MINOR__"));
+        Self {
+            glibc: glibc.map(|(major, minor)| Version::new(major.major, minor.major)),
+            libstdcxx: number("_GLIBCXX_RELEASE"),
+        }
+    }
 }
 
 /// Those of `flags` that choose a target, a sysroot or programs. Folders that others add are not
@@ -123,18 +130,6 @@ pub fn archiver(env: &Env, target: &Target) -> Result<Invocation> {
         .args(command.get_args().map(|arg| arg.to_string_lossy())))
 }
 
-/// The C++ standard library that the target links, if it must be named.
-pub fn cpp_runtime(env: &Env, target: &Target) -> Option<String> {
-    let default = match target.os.as_str() {
-        _ if target.is_msvc() => None,
-        "macos" | "ios" | "freebsd" | "openbsd" => Some("c++"),
-        "android" => Some("c++_shared"),
-        _ => Some("stdc++"),
-    };
-    let named = spellings("CXXSTDLIB", target).iter().find_map(|name| env.text(name));
-    named.or(default.map(str::to_owned))
-}
-
 /// Nothing here follows Cargo's profile, so that all profiles share one result.
 fn configure(target: &Target) -> cc::Build {
     let mut build = cc::Build::new();
@@ -158,7 +153,7 @@ fn watch(env: &Env, target: &Target, names: &[&str]) {
 }
 
 /// The names under which `cc` looks for a variable, in order.
-fn spellings(name: &str, target: &Target) -> [String; 4] {
+pub fn spellings(name: &str, target: &Target) -> [String; 4] {
     let (kind, triple) = (if target.is_cross() { "TARGET" } else { "HOST" }, &target.triple);
     let underscored = triple.replace(['-', '.'], "_");
     [

@@ -86,12 +86,23 @@ impl Toolkit {
         })
     }
 
-    /// The shared library `name`. The wheels have only the file with the major version in its name.
+    /// The shared library `name`. The wheels have only the file with the major version in its name,
+    /// and a system's folder can hold those of several toolkits.
     pub fn shared_library(&self, name: &str, env: &Env) -> Option<PathBuf> {
-        let versioned = format!("lib{name}.so.");
-        let is_versioned = |path: &PathBuf| files::name(path).starts_with(&versioned);
-        let mut candidates = self.library_dirs.iter().flat_map(|dir| files::entries(dir));
-        candidates.find(is_versioned).or_else(|| self.library(&format!("lib{name}.so"), env))
+        const NUMBERED_APART: [&str; 4] = ["cufft", "curand", "cusolver", "cusparse"];
+        let with_prefix = |prefix: String| {
+            let mut candidates = self.library_dirs.iter().flat_map(|dir| files::entries(dir));
+            // In the order of names, the link for developers comes before the files of any version.
+            candidates.find(|path| format!("{}.", files::name(path)).starts_with(&prefix))
+        };
+        let unversioned = || self.library(&format!("lib{name}.so"), env);
+        let of_this_major = || {
+            let is_numbered_apart = NUMBERED_APART.iter().any(|family| name.starts_with(family));
+            with_prefix(format!("lib{name}.so.{}.", self.version.major))
+                .filter(|_| !is_numbered_apart)
+        };
+        let any = || with_prefix(format!("lib{name}.so.")).filter(|_| name != "cudart");
+        of_this_major().or_else(any).or_else(unversioned)
     }
 
     /// The folder that `CUDA_HOME` would name.
