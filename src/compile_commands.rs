@@ -4,11 +4,11 @@ use std::path::Path;
 
 use opsmith::Result;
 use opsmith::base::files;
-use opsmith::plan::Backend;
+use opsmith::emit::receipt::{Operator, Receipt, Toolchain, Unit};
+use opsmith::resolver::Backend;
 use serde_json::{Value, json};
 
 use crate::project::Project;
-use crate::receipt::{Operator, Receipt, Toolchain, Unit};
 
 pub const FILE: &str = "compile_commands.json";
 
@@ -42,8 +42,8 @@ pub fn write(project: &Project, receipt: &Receipt) -> Result<()> {
         })
     };
     // Shaders and OpenCL programs have no command that would serve an editor.
-    let is_c_family = |it: &&Operator| !matches!(it.backend, Some(Backend::Wgsl | Backend::Opencl));
-    let units = receipt.operators.iter().filter(is_c_family).flat_map(|operator| &operator.units);
+    let is_c_family = |it: &&Operator| !matches!(it.backend, Backend::Wgsl | Backend::Opencl);
+    let units = receipt.providers().filter(is_c_family).flat_map(|operator| &operator.units);
     let entries: Value = units.map(entry).collect();
     files::update(&path, format!("{entries:#}\n")).map(drop)
 }

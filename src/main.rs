@@ -1,6 +1,5 @@
 //! The `cargo opsmith` command: arguments, terminal output and reports, over the library's pipeline.
 
-mod board;
 mod cargo;
 mod commands;
 mod compile_commands;
@@ -11,6 +10,7 @@ mod inventory;
 mod live;
 mod outdated;
 mod process;
+mod progress;
 mod project;
 mod receipt;
 mod shipping;

@@ -15,7 +15,7 @@ use opsmith::plan::{self, Plan};
 use opsmith::verify::{Verified, verify};
 use opsmith::{Error, Result};
 
-use crate::cargo::{Member, Metadata};
+use crate::cargo::{self, Member};
 use crate::ui;
 
 #[derive(clap::Args, Default)]
@@ -64,20 +64,19 @@ impl Scope {
 
     /// The packages that Cargo would choose, with or without a plan.
     pub fn packages(&self) -> Result<Vec<Project>> {
-        let metadata = Metadata::of_workspace(self.manifest_path.as_deref())?;
+        let metadata = cargo::workspace(self.manifest_path.as_deref())?;
         let names: Vec<_> = metadata.packages.iter().map(|member| member.name.as_str()).collect();
         if let Some(unknown) = self.package.iter().find(|name| !names.contains(&name.as_str())) {
             return Err(Error::new(format!("the workspace has no package `{unknown}`"))
                 .help(suggest(unknown, &names)));
         }
-        let is_chosen = |member: &&Member| match self.package.is_empty() {
+        let is_chosen = |member: &Member| match self.package.is_empty() {
             true => self.workspace || metadata.workspace_default_members.contains(&member.id),
-            false => self.package.contains(&member.name),
+            false => self.package.iter().any(|name| member.name == *name),
         };
-        let project = |member: &Member| {
-            Project::new(member, self.plan_dir.as_deref(), &metadata.target_directory)
-        };
-        Ok(metadata.packages.iter().filter(is_chosen).map(project).collect())
+        let target_dir = metadata.target_directory.as_std_path();
+        let project = |member| Project::new(member, self.plan_dir.as_deref(), target_dir);
+        Ok(metadata.packages.into_iter().map(Member).filter(is_chosen).map(project).collect())
     }
 
     /// Like [`Self::packages`], but passes over those without a plan that were not asked for.
@@ -132,12 +131,12 @@ pub fn no_feature(name: &str, known: &[&str]) -> Error {
 }
 
 impl Project {
-    pub fn new(member: &Member, plan_dir: Option<&Path>, target_dir: &Path) -> Self {
+    pub fn new(member: Member, plan_dir: Option<&Path>, target_dir: &Path) -> Self {
         let root = plan_dir.map_or(member.dir().to_owned(), |dir| member.dir().join(dir));
         Self {
-            package: Package { name: member.name.clone(), root },
-            member: member.clone(),
-            work_dir: target_dir.join("opsmith").join(&member.name),
+            package: Package { name: member.name.to_string(), root },
+            work_dir: target_dir.join("opsmith").join(member.name.as_str()),
+            member,
         }
     }
 

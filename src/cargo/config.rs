@@ -1,4 +1,7 @@
 //! The settings of `.cargo/config.toml` that reach a build script.
+//!
+//! The `cargo-config2` crate (0.1.49) cannot replace this. It silently ignores `include`, and it
+//! rejects an `[env]` entry whose `value` and `force` are in different files.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;

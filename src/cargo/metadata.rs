@@ -1,128 +1,95 @@
-//! The part of `cargo metadata` that this command needs.
+//! Asks Cargo about the workspace, its packages and their dependencies.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
+use cargo_metadata::{Dependency, Metadata, MetadataCommand, Package, Target, TargetKind};
 use opsmith::{Error, Result};
-use serde::Deserialize;
 
 use crate::process::output_of;
 
-#[derive(Deserialize)]
-pub struct Metadata {
-    pub packages: Vec<Member>,
-    pub workspace_default_members: Vec<String>,
-    pub target_directory: PathBuf,
-    resolve: Option<Resolve>,
+/// A package as Cargo describes it.
+#[derive(Clone)]
+pub struct Member(pub Package);
+
+/// The workspace's own packages. This resolves nothing, so it is quick and writes no file.
+pub fn workspace(manifest: Option<&Path>) -> Result<Metadata> {
+    metadata(manifest, &["--no-deps", "--offline"])
 }
 
-#[derive(Deserialize)]
-struct Resolve {
-    nodes: Vec<Node>,
+/// Unlike `MetadataCommand::exec`, this keeps the variables of `[env]` away from Cargo.
+fn metadata(manifest: Option<&Path>, flags: &[&str]) -> Result<Metadata> {
+    let mut command = super::command();
+    command.args(["metadata", "--format-version=1"]).args(flags);
+    command.args(manifest.iter().flat_map(|path| [Path::new("--manifest-path"), path]));
+    let json = output_of(&mut command).map_err(|error| {
+        error.help("run this in a package that Cargo accepts, or name one with --manifest-path")
+    })?;
+    MetadataCommand::parse(json).map_err(|cause| Error::new(cause).help("update Cargo"))
 }
 
-#[derive(Deserialize)]
-struct Node {
-    id: String,
-    dependencies: Vec<String>,
-    features: BTreeSet<String>,
-}
+impl Deref for Member {
+    type Target = Package;
 
-#[derive(Clone, Deserialize)]
-pub struct Member {
-    pub id: String,
-    pub name: String,
-    pub manifest_path: PathBuf,
-    pub features: BTreeMap<String, Vec<String>>,
-    /// The registries that it may go to, if it names any.
-    publish: Option<Vec<String>>,
-    targets: Vec<Target>,
-    dependencies: Vec<Dependency>,
-}
-
-#[derive(Clone, Deserialize)]
-struct Dependency {
-    name: String,
-    rename: Option<String>,
-    optional: bool,
-}
-
-#[derive(Clone, Deserialize)]
-struct Target {
-    kind: Vec<String>,
-    src_path: PathBuf,
-}
-
-impl Metadata {
-    /// The workspace's own packages. This resolves nothing, so it is quick and writes no file.
-    pub fn of_workspace(manifest: Option<&Path>) -> Result<Self> {
-        Self::ask(manifest, &["--no-deps", "--offline"])
-    }
-
-    /// All that `member` depends on, directly or not, each with its enabled features.
-    pub fn dependencies(
-        member: &Member,
-        flags: &[&str],
-    ) -> Result<Vec<(Member, BTreeSet<String>)>> {
-        let metadata = Self::ask(Some(&member.manifest_path), flags)?;
-        let nodes = metadata.resolve.into_iter().flat_map(|resolve| resolve.nodes);
-        let mut unvisited: BTreeMap<_, _> = nodes.map(|node| (node.id.clone(), node)).collect();
-        let (mut pending, mut reached) = (vec![member.id.clone()], BTreeMap::new());
-        while let Some(id) = pending.pop() {
-            if let Some(node) = unvisited.remove(&id) {
-                pending.extend(node.dependencies);
-                reached.insert(id, node.features);
-            }
-        }
-        reached.remove(&member.id);
-        let with_features = |package: Member| reached.remove(&package.id).map(|on| (package, on));
-        Ok(metadata.packages.into_iter().filter_map(with_features).collect())
-    }
-
-    fn ask(manifest: Option<&Path>, flags: &[&str]) -> Result<Self> {
-        let mut command = super::command();
-        command.args(["metadata", "--format-version=1"]).args(flags);
-        command.args(manifest.iter().flat_map(|path| [Path::new("--manifest-path"), path]));
-        let json = output_of(&mut command).map_err(|error| {
-            error.help("run this in a package that Cargo accepts, or name one with --manifest-path")
-        })?;
-        serde_json::from_str(&json).map_err(|cause| {
-            Error::new(format!("cannot read `cargo metadata`: {cause}")).help("update Cargo")
-        })
+    fn deref(&self) -> &Package {
+        &self.0
     }
 }
 
 impl Member {
     pub fn dir(&self) -> &Path {
-        self.manifest_path.parent().unwrap_or(&self.manifest_path)
+        self.manifest_path.parent().unwrap_or(&self.manifest_path).as_std_path()
     }
 
     pub fn build_script(&self) -> Option<&Path> {
-        let script = self.targets.iter().find(|target| target.kind == ["custom-build"]);
-        script.map(|target| target.src_path.as_path())
+        self.root_source(Target::is_custom_build)
     }
 
-    /// The root source of its library, if it has one.
+    /// The root source of the package's library, if it has one.
     pub fn library(&self) -> Option<&Path> {
-        let is_library = |kind: &String| kind.ends_with("lib") || kind == "proc-macro";
-        let library = self.targets.iter().find(|target| target.kind.iter().any(is_library));
-        library.map(|target| target.src_path.as_path())
+        use TargetKind::{CDyLib, DyLib, Lib, ProcMacro, RLib, StaticLib};
+        let kinds = [Lib, RLib, DyLib, CDyLib, StaticLib, ProcMacro];
+        self.root_source(|target| target.kind.iter().any(|kind| kinds.contains(kind)))
     }
 
-    /// Whether `entry`, as `--features` takes it, is about this package or a dependency of it.
-    pub fn accepts(&self, entry: &str) -> bool {
+    fn root_source(&self, is_wanted: impl Fn(&Target) -> bool) -> Option<&Path> {
+        Some(self.targets.iter().find(|target| is_wanted(target))?.src_path.as_std_path())
+    }
+
+    /// Every direct or indirect dependency, each with the features that are enabled in it.
+    /// `flags` go to `cargo metadata`.
+    pub fn resolve_dependencies(&self, flags: &[&str]) -> Result<Vec<(Self, BTreeSet<String>)>> {
+        let metadata = metadata(Some(self.manifest_path.as_ref()), flags)?;
+        let nodes = metadata.resolve.into_iter().flat_map(|resolve| resolve.nodes);
+        let mut unvisited: BTreeMap<_, _> = nodes.map(|node| (node.id.clone(), node)).collect();
+        let (mut pending, mut reached) = (vec![self.id.clone()], BTreeMap::new());
+        while let Some(id) = pending.pop() {
+            if let Some(node) = unvisited.remove(&id) {
+                pending.extend(node.dependencies);
+                reached.insert(id, node.features.iter().map(ToString::to_string).collect());
+            }
+        }
+        reached.remove(&self.id);
+        let with_features =
+            |it: Package| reached.remove(&it.id).map(|features| (Self(it), features));
+        Ok(metadata.packages.into_iter().filter_map(with_features).collect())
+    }
+
+    /// Whether an entry of `--features` is about this package or one of its dependencies.
+    pub fn accepts_feature(&self, entry: &str) -> bool {
         match entry.split_once('/') {
             Some((owner, _)) => {
-                owner == self.name
+                self.name == owner
                     || self.dependencies_named(owner.trim_end_matches('?')).next().is_some()
             }
             None => self.features.contains_key(entry),
         }
     }
 
-    /// The feature of its own that an entry of a feature list enables, with that one's list.
-    pub fn feature_behind(&self, entry: &str) -> Option<(&String, &Vec<String>)> {
-        // `dep:x` and `x?/y` name no feature, and `x/y` does only if `x` is optional.
+    /// The package's own feature that `entry` enables, and the entries which that feature lists.
+    pub fn feature_enabled_by(&self, entry: &str) -> Option<(&String, &Vec<String>)> {
+        // `dep:x` and `x?/y` enable no feature here. `x/y` enables `x` if that is optional.
         let name = match entry.split_once('/') {
             Some((name, _)) => {
                 self.dependencies_named(name).any(|it| it.optional).then_some(name)?
@@ -147,9 +114,9 @@ impl Member {
     /// The files that `cargo package` would ship, relative to the package.
     pub fn packaged_files(&self) -> Result<Vec<PathBuf>> {
         let mut command = super::command();
-        // With a lock file, Cargo would resolve dependencies and might rewrite it.
+        // To list Cargo.lock, Cargo would resolve dependencies and might rewrite that file.
         command.args(["package", "--list", "--allow-dirty", "--offline", "--exclude-lockfile"]);
-        command.arg("--manifest-path").arg(&self.manifest_path).args(["--package", &self.id]);
+        command.arg("--manifest-path").arg(&self.manifest_path).args(["--package", &self.id.repr]);
         Ok(output_of(&mut command)?.lines().map(PathBuf::from).collect())
     }
 }

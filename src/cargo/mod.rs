@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 
 pub use config::Config;
 pub use dependency::Source;
-pub use metadata::{Member, Metadata};
+pub use metadata::{Member, workspace};
 use opsmith::base::env::Env;
 pub use options::{BuildOptions, Setup};
 pub use platform::Platform;

@@ -80,7 +80,7 @@ impl BuildOptions {
             (self.no_default_features, "--no-default-features"),
         ];
         let switches = switches.into_iter().filter_map(|(is_on, flag)| is_on.then_some(flag));
-        let named = self.named().filter(|entry| member.accepts(entry));
+        let named = self.named().filter(|entry| member.accepts_feature(entry));
         switches.chain(named.flat_map(|name| ["--features", name])).collect()
     }
 
@@ -97,7 +97,7 @@ impl BuildOptions {
         pending.extend(member.features.keys().filter(|_| self.all_features).map(String::as_str));
         let mut enabled = BTreeSet::new();
         while let Some(entry) = pending.pop() {
-            if let Some((name, more)) = member.feature_behind(entry)
+            if let Some((name, more)) = member.feature_enabled_by(entry)
                 && enabled.insert(name.clone())
             {
                 pending.extend(more.iter().map(String::as_str));

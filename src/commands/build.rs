@@ -3,12 +3,12 @@
 use opsmith::Result;
 use opsmith::base::cache::Cache;
 use opsmith::base::text::{count, list};
+use opsmith::emit::receipt::{Origin, Receipt, State};
 use opsmith::pipeline::{self, Goal};
 
 use super::lock::Lock;
 use crate::cargo::{BuildOptions, Setup};
 use crate::project::Opened;
-use crate::receipt::{Origin, Receipt, State};
 use crate::ui::{self, Format};
 use crate::watch::Watcher;
 use crate::{compile_commands, live, receipt, timings};
@@ -60,11 +60,11 @@ impl Build {
             let Opened { plan, roots, .. } = project.open()?;
             context.relock_if_asked(&plan, &roots)?;
             let planned = pipeline::run(context, Goal::Explain, &mut |_| {})?;
-            compile_commands::write(project, &Receipt::parse(&planned.receipt)?)?;
+            compile_commands::write(project, &receipt::parse(&planned.receipt)?)?;
             ui::status("Wrote", ui::path(&project.package.root.join(compile_commands::FILE)));
         }
         let json = live::run(context, Goal::Build)?.receipt;
-        let receipt = Receipt::parse(&json)?;
+        let receipt = receipt::parse(&json)?;
         if self.format.json {
             ui::print(receipt::to_value(&json));
         }

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use opsmith::base::process::quote;
 use opsmith::base::text::{count, list};
+use opsmith::emit::receipt::{Module, Origin, Receipt, State, Unit};
 use opsmith::pipeline::{self, Goal};
 use opsmith::{Error, Result};
 use serde_json::json;
 
 use crate::cargo::{BuildOptions, Setup};
-use crate::receipt::{self, Operator, Origin, Receipt, State, Unit};
+use crate::receipt;
 use crate::ui::{self, Format};
 
 /// Say why each unit would be rebuilt, why it last was, and why these architectures
@@ -34,7 +35,7 @@ impl Explain {
 
     fn explain(&self, Setup { context, .. }: &Setup) -> Result<()> {
         let next = pipeline::run(context, Goal::Explain, &mut |_| {})?.receipt;
-        let last = Receipt::last_text(&context.package, &context.cache);
+        let last = receipt::last(&context.package, &context.cache);
         if self.format.json {
             let mut json = receipt::to_value(&next);
             json["last_build"] = json!(last.as_deref().map(receipt::to_value));
@@ -42,7 +43,7 @@ impl Explain {
             return Ok(());
         }
 
-        let next = Receipt::parse(&next)?;
+        let next = receipt::parse(&next)?;
         if let Some(part) =
             self.unit.as_ref().filter(|_| !next.units().any(|unit| self.shows(unit)))
         {
@@ -54,9 +55,9 @@ impl Explain {
             let (version, nvcc) = (&cuda.version, cuda.nvcc.display());
             ui::print(format!("CUDA {version} at {nvcc}, found through {}", cuda.found_by));
         }
-        next.operators.iter().flat_map(|operator| self.next_build(operator)).for_each(ui::print);
+        next.operators.iter().flat_map(|module| self.next_build(module)).for_each(ui::print);
         // One from another version of opsmith has nothing to tell.
-        if let Some(last) = last.and_then(|text| Receipt::parse(&text).ok()) {
+        if let Some(last) = last.and_then(|text| receipt::parse(&text).ok()) {
             self.last_build(&last).iter().for_each(ui::print);
         }
         Ok(())
@@ -66,24 +67,26 @@ impl Explain {
         self.unit.as_ref().is_none_or(|part| unit.name.contains(part))
     }
 
-    fn next_build(&self, operator: &Operator) -> Vec<String> {
-        let how = match (operator.backend, operator.origin) {
+    fn next_build(&self, module: &Module) -> Vec<String> {
+        let operator = module.operator.as_ref();
+        let how = match (operator.map(|operator| operator.backend), module.origin) {
             (Some(backend), Origin::Source) => format!("{backend}, from source"),
             (Some(backend), origin) => format!("{backend}, {origin}"),
             (None, origin) => origin.to_string(),
         };
         let mut lines = Vec::new();
-        if let Some(origin) = &operator.architectures_from {
+        if let Some((operator, origin)) = operator.zip(module.architectures_from.as_ref()) {
             let code =
                 if operator.images.is_empty() { &operator.architectures } else { &operator.images };
             let code = if code.is_empty() { "the processor".to_owned() } else { list(code) };
             lines.push(format!("code for {code}, from {origin}"));
         }
-        lines.extend(operator.notes.iter().cloned());
-        for candidate in operator.candidates.iter().filter(|each| !each.rejections.is_empty()) {
+        lines.extend(module.notes.iter().cloned());
+        for candidate in module.candidates.iter().filter(|each| !each.rejections.is_empty()) {
             lines.push(format!("not {}: {}", candidate.id, candidate.rejections.join("; ")));
         }
-        let units: Vec<_> = operator.units.iter().filter(|unit| self.shows(unit)).collect();
+        let units: Vec<_> =
+            operator.iter().flat_map(|it| &it.units).filter(|unit| self.shows(unit)).collect();
         let row = |unit: &&Unit| {
             let verdict = match unit.state {
                 State::Reused => ui::GOOD.apply_to("cached"),
@@ -100,7 +103,7 @@ impl Explain {
                 lines.push(format!("  {}", words.join(" ")));
             }
         }
-        let heading = format!("\n{} ({how})", ui::STRONG.apply_to(&operator.module));
+        let heading = format!("\n{} ({how})", ui::STRONG.apply_to(&module.module));
         [heading].into_iter().chain(ui::indented(lines)).collect()
     }
 

@@ -13,7 +13,7 @@ use opsmith::select::refusal::describe;
 use opsmith::verify::{compare, table};
 use opsmith::{Error, Result};
 
-use crate::cargo::{BuildOptions, Metadata, Platform, Setup};
+use crate::cargo::{BuildOptions, Platform, Setup};
 use crate::downloads::{self, git, http};
 use crate::project::{self, Opened, Project};
 use crate::{outdated, ui};
@@ -56,11 +56,13 @@ impl Fetch {
         for Setup { project: dependent, .. } in dependents {
             let mut flags = self.options.feature_flags(&dependent.member);
             flags.extend(["--filter-platform", &platform.triple]);
-            let found = Metadata::dependencies(&dependent.member, &flags)
+            let found = dependent
+                .member
+                .resolve_dependencies(&flags)
                 .map_err(|error| error.help("to fetch for this package alone, pass --no-deps"))?;
             for (member, features) in found {
                 if member.dir().join(lock::FILE).exists() && seen.insert(member.id.clone()) {
-                    let project = Project::new(&member, None, &dependent.work_dir);
+                    let project = Project::new(member, None, &dependent.work_dir);
                     let context =
                         platform.context(&project.package, &features, &project.work_dir)?;
                     setups.push(Setup { project, context });

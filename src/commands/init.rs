@@ -31,7 +31,7 @@ impl Init {
     pub fn run(self) -> Result<()> {
         let project = self.scope.one()?;
         // All that can be refused comes before the first write.
-        let manifest = Manifest::read(&project.member.manifest_path)?;
+        let manifest = Manifest::read(project.member.manifest_path.as_ref())?;
         let dependency = (!manifest.has_dependency()).then(|| self.source.to_toml()).transpose()?;
         if !project.has_plan() {
             let operators = discovery::operators(&project.package.root)?;

@@ -6,12 +6,13 @@ use std::time::Duration;
 use opsmith::base::cache::Cache;
 use opsmith::base::env::Env;
 use opsmith::base::files;
-use opsmith::emit::progress::ProgressFile;
+use opsmith::emit::progress::{ProgressFile, Snapshot};
 use opsmith::{Error, Result};
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use crate::board::Board;
 use crate::live;
+use crate::progress::{ProgressDisplay, Task};
 use crate::ui::{self, Format};
 
 const INTERVAL: Duration = Duration::from_millis(200);
@@ -38,19 +39,21 @@ impl Progress {
         })?;
         if self.once || self.format.json {
             let builds = running(&dir);
-            self.format.report(json!({ "builds": builds }), lines(&builds));
+            self.format
+                .report(json!({ "builds": builds }), tasks(&builds).iter().flat_map(Task::lines));
             return Ok(());
         }
         ui::status("Watching", "for builds; Ctrl-C stops");
-        let mut board = Board::new();
+        let mut display = ProgressDisplay::new();
         loop {
-            board.show(&lines(&running(&dir)));
+            display.show(&tasks(&running(&dir)));
             std::thread::sleep(INTERVAL);
         }
     }
 }
 
-fn running(dir: &Path) -> Vec<live::Progress> {
+/// The progress files in `dir` whose builds are still running.
+fn running(dir: &Path) -> Vec<Value> {
     let read = |path: PathBuf| {
         let silence = path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default();
         let is_live = silence < SILENCE_OF_THE_DEAD && path.extension()? == "json";
@@ -59,9 +62,10 @@ fn running(dir: &Path) -> Vec<live::Progress> {
     files::entries(dir).into_iter().filter_map(read).collect()
 }
 
-fn lines(builds: &[live::Progress]) -> Vec<String> {
-    match builds {
-        [] => vec![format!("{:>12} no build is compiling kernels", "Idle")],
-        _ => builds.iter().flat_map(live::Progress::lines).collect(),
+fn tasks(builds: &[Value]) -> Vec<Task> {
+    if builds.is_empty() {
+        let summary = "no build is compiling kernels".to_owned();
+        return vec![Task { verb: "Idle", done: 0, total: None, summary, details: Vec::new() }];
     }
+    builds.iter().flat_map(Snapshot::deserialize).map(|build| live::task(&build)).collect()
 }

@@ -8,8 +8,7 @@ use opsmith::base::files;
 use opsmith::{Error, Result};
 
 use crate::project::Scope;
-use crate::receipt::Receipt;
-use crate::timings;
+use crate::{receipt, timings};
 
 /// Write an HTML page of where an earlier build's time went
 #[derive(clap::Args)]
@@ -26,14 +25,14 @@ pub struct Timings {
 impl Timings {
     pub fn run(self) -> Result<()> {
         let write = |text: &str, default: PathBuf| {
-            timings::write(&Receipt::parse(text)?, self.output.as_ref().unwrap_or(&default))
+            timings::write(&receipt::parse(text)?, self.output.as_ref().unwrap_or(&default))
         };
         if let Some(path) = &self.receipt {
             return write(&files::read_text(path)?, path.with_extension("html"));
         }
         let cache = Cache::open(&Env::from_process(), None)?;
         self.scope.each(|project| {
-            let text = Receipt::last_text(&project.package, &cache).ok_or_else(|| {
+            let text = receipt::last(&project.package, &cache).ok_or_else(|| {
                 Error::new(format!("the cache knows of no build of {}", project.package.name))
                     .help("run `cargo opsmith build --timings`, or name a receipt")
             })?;

@@ -1,45 +1,43 @@
-//! Downloads one file whose SHA-256 is known, resuming after a cut.
-//!
-//! curl makes the connection, so the system's certificates, proxies and `.curlrc` apply.
+//! Downloads one file whose SHA-256 is known, and resumes when the connection is cut.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 
-use opsmith::base::env::Env;
 use opsmith::base::error::IoContext;
 use opsmith::base::files;
 use opsmith::bundle::MAX_SIZE;
 use opsmith::{Digest, Error, Result};
+use ureq::Agent;
+use ureq::http::StatusCode;
+use ureq::tls::{RootCerts, TlsConfig};
 
-use crate::board::{self, Board};
+use crate::progress::{ProgressDisplay, Task};
 use crate::ui;
 
-/// How many tries in a row may get no further.
-const MOST_RETRIES: u32 = 4;
+/// How many retries in a row may bring no new bytes.
+const MAX_RETRIES: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// How long a server may stay silent.
+const TIMEOUT: Option<Duration> = Some(Duration::from_secs(30));
 
-// curl's exit codes.
-const HTTP_ERROR: i32 = 22;
-const CANNOT_RESUME: i32 = 33;
-const TOO_LARGE: i32 = 63;
-/// An unsupported protocol, a malformed URL, endless redirects, and an untrusted certificate.
-const HOPELESS: [i32; 4] = [1, 3, 47, 60];
-
+/// Why a request did not bring the whole file.
 enum Failure {
-    /// Worth another try from where it stopped.
-    Passing(String),
-    /// Worth another try from the start.
+    /// Another request may go on from where this one stopped.
+    Transient(String),
+    /// Another request must start from the first byte.
     CannotResume,
-    Lasting(Error),
+    /// Another request would fail too.
+    Permanent(String),
+    /// The partial file cannot be written.
+    Disk(io::Error),
 }
 
 struct Transfer<'a> {
     url: &'a str,
-    curl: PathBuf,
-    /// What has arrived so far, in this run or an earlier one.
+    agent: Agent,
+    /// The bytes that have arrived so far, in this run or an earlier one.
     partial: File,
     path: PathBuf,
 }
@@ -51,18 +49,15 @@ pub fn check_url(url: &str) -> Result<()> {
     Err(Error::new(format!("{url:?} is not an HTTP URL")).help("start it with https://"))
 }
 
-/// Nothing but the right bytes ever appears at `destination`.
+/// The file appears at `destination` only once it is whole and has the right SHA-256.
 pub fn download(url: &str, sha256: Digest, destination: &Path) -> Result<()> {
     check_url(url)?;
-    let curl = Env::from_process().which("curl").ok_or_else(|| {
-        Error::new("downloading a bundle needs curl, which was not found")
-            .help(format!("install curl, or save {url} in a folder that OPSMITH_PREBUILT names"))
-    })?;
     let path = destination.with_file_name(files::name(destination) + files::PARTIAL);
     files::create_parent(&path)?;
     let partial = File::options().read(true).write(true).create(true).truncate(false).open(&path);
-    let mut transfer = Transfer { url, curl, partial: partial.doing("write", &path)?, path };
-    // Another fetch may be at it. Some network file systems have no locks.
+    let mut transfer =
+        Transfer { url, agent: agent(), partial: partial.doing("write", &path)?, path };
+    // Wait for another `fetch` of the same file. Some network file systems have no locks.
     let _ = transfer.partial.lock();
     if File::open(destination).and_then(|file| digest(&file)).is_ok_and(|found| found == sha256) {
         return Ok(());
@@ -75,99 +70,93 @@ pub fn download(url: &str, sha256: Digest, destination: &Path) -> Result<()> {
     fs::rename(&transfer.path, destination).doing("write", destination)
 }
 
+/// A client that trusts the system's certificates, and takes its proxy from the environment.
+fn agent() -> Agent {
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
+    #[cfg(any(windows, target_os = "macos"))]
+    let tls = tls.provider(ureq::tls::TlsProvider::NativeTls);
+    #[cfg(not(any(windows, target_os = "macos")))]
+    #[allow(
+        deprecated,
+        reason = "ring is not post-quantum, but the lock's SHA-256 protects a bundle"
+    )]
+    let tls =
+        tls.unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
+    let config = Agent::config_builder().tls_config(tls.build());
+    config.timeout_connect(TIMEOUT).timeout_per_read(TIMEOUT).build().new_agent()
+}
+
 impl Transfer<'_> {
+    /// Sends requests until the partial file is whole, or until they stop bringing new bytes.
     fn finish(&mut self, sha256: Digest) -> Result<()> {
         let (mut retries, mut furthest) = (0, 0);
         loop {
             let start = self.length()?;
-            let cause = match self.receive(start).doing("download into", &self.path)? {
-                Ok(()) => match digest(&self.partial).doing("read", &self.path)? {
-                    found if found == sha256 => return Ok(()),
-                    found => {
-                        self.discard()?;
-                        if start == 0 {
-                            return Err(self.wrong_bytes(found, sha256));
-                        }
-                        "the resumed file had the wrong bytes".to_owned()
+            let cause = match self.receive(start) {
+                Ok(()) => {
+                    let found = digest(&self.partial).doing("read", &self.path)?;
+                    if found == sha256 {
+                        return Ok(());
                     }
-                },
-                Err(Failure::Passing(cause)) => cause,
+                    self.discard()?;
+                    if start == 0 {
+                        return Err(self.wrong_bytes(found, sha256));
+                    }
+                    "the resumed file had the wrong bytes".to_owned()
+                }
+                Err(Failure::Transient(cause)) => cause,
                 Err(Failure::CannotResume) => {
                     self.discard()?;
                     "the server cannot resume".to_owned()
                 }
-                Err(Failure::Lasting(error)) => return self.discard().and(Err(error)),
+                Err(Failure::Permanent(cause)) => {
+                    return self.discard().and(Err(self.failed(&cause)));
+                }
+                Err(Failure::Disk(cause)) => return Err(cause).doing("download into", &self.path),
             };
             retries = if self.length()? > furthest { 0 } else { retries + 1 };
             furthest = furthest.max(self.length()?);
-            if retries > MOST_RETRIES {
-                return Err(self.failed(&cause).help("run this again, and it goes on from there"));
+            if retries > MAX_RETRIES {
+                return Err(self.failed(&cause).help("run this again to resume the download"));
             }
             ui::warn(format!("{cause}; trying again"));
             std::thread::sleep(FIRST_PAUSE * (1 << retries.saturating_sub(1)));
         }
     }
 
-    /// One request, for all from byte `start` on.
-    fn receive(&mut self, start: u64) -> io::Result<Result<(), Failure>> {
-        let [headers, log] = [tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?];
-        let mut curl = Env::from_process().command(&self.curl);
-        curl.args([
-            "--silent",
-            "--show-error",
-            "--fail",
-            "--location",
-            "--globoff",
-            "--retry",
-            "0",
-        ])
-        .args(["--proto", "=http,https", "--proto-redir", "=http,https"])
-        .args(["--connect-timeout", "30", "--speed-limit", "1", "--speed-time", "30"])
-        .args(["--max-filesize", &MAX_SIZE.to_string(), "--continue-at", &start.to_string()])
-        .args(["--url", self.url, "--dump-header"])
-        .arg(headers.path());
-        let mut curl = curl.stdout(Stdio::piped()).stderr(log.reopen()?).spawn()?;
-        let copied =
-            curl.stdout.take().map_or(Ok(()), |body| self.copy(body, start, headers.path()));
-        let code = curl.wait()?.code();
-        copied?;
-
-        let status = last_header(headers.path(), "http/")
-            .and_then(|line| line.split_whitespace().nth(1)?.parse::<u16>().ok());
-        let cause = fs::read_to_string(log.path())?.trim().to_owned();
-        let is_oversized = self.partial.metadata()?.len() > MAX_SIZE;
-        Ok(Err(match (if is_oversized { TOO_LARGE } else { code.unwrap_or(-1) }, status) {
-            (0, _) => return Ok(Ok(())),
-            (TOO_LARGE, _) => Failure::Lasting(
-                self.failed(&format!("it is larger than the limit of {}", ui::size(MAX_SIZE))),
-            ),
-            (CANNOT_RESUME, _) | (HTTP_ERROR, Some(416)) => Failure::CannotResume,
-            (HTTP_ERROR, Some(408 | 429 | 500..)) => Failure::Passing(cause),
-            (code, _) if code == HTTP_ERROR || HOPELESS.contains(&code) => {
-                Failure::Lasting(self.failed(&cause))
-            }
-            _ => Failure::Passing(cause),
-        }))
-    }
-
-    fn copy(&mut self, body: impl Read, start: u64, headers: &Path) -> io::Result<()> {
-        // A server need not say how much it will send.
-        let mut body = body.take((MAX_SIZE + 1).saturating_sub(start));
-        let (mut board, mut buffer) = (Board::new(), vec![0; 1 << 16]);
-        let (mut done, mut total) = (start, None);
-        self.partial.seek(io::SeekFrom::Start(start))?;
-        while let length @ 1.. = body.read(&mut buffer)? {
-            self.partial.write_all(&buffer[..length])?;
-            done += length as u64;
-            let total = *total.get_or_insert_with(|| {
-                let length = last_header(headers, "content-length:");
-                length.and_then(|length| length.parse().ok()).map(|rest| start.saturating_add(rest))
-            });
-            let of_total = total.map(|total| format!(" of {}", ui::size(total)));
-            let detail = ui::size(done) + &of_total.unwrap_or_default();
-            board.show(&[board::headline("Downloading", done, total.unwrap_or(MAX_SIZE), &detail)]);
+    /// Requests the file from byte `start` on, and appends what arrives.
+    fn receive(&mut self, start: u64) -> Result<(), Failure> {
+        let mut request = self.agent.get(self.url);
+        if start > 0 {
+            request = request.header("Range", format!("bytes={start}-"));
         }
-        Ok(())
+        let response = request.call()?;
+        if start > 0 && response.status() != StatusCode::PARTIAL_CONTENT {
+            return Err(Failure::CannotResume);
+        }
+        let total = response.body().content_length().map(|rest| start.saturating_add(rest));
+        let (mut body, mut buffer) = (response.into_body().into_reader(), vec![0; 1 << 16]);
+        let (mut done, mut display) = (start, ProgressDisplay::new());
+        self.partial.seek(io::SeekFrom::Start(start)).map_err(Failure::Disk)?;
+        // A server need not say how much it will send, so the bytes are counted too.
+        while done.max(total.unwrap_or(0)) <= MAX_SIZE {
+            let length = body.read(&mut buffer).map_err(ureq::Error::from)?;
+            if length == 0 {
+                return Ok(());
+            }
+            self.partial.write_all(&buffer[..length]).map_err(Failure::Disk)?;
+            done += length as u64;
+            let of_total = total.map(|total| format!(" of {}", ui::size(total)));
+            let summary = ui::size(done) + &of_total.unwrap_or_default();
+            display.show(&[Task {
+                verb: "Downloading",
+                done,
+                total,
+                summary,
+                details: Vec::new(),
+            }]);
+        }
+        Err(Failure::Permanent(format!("it is larger than the limit of {}", ui::size(MAX_SIZE))))
     }
 
     fn length(&self) -> Result<u64> {
@@ -186,18 +175,35 @@ impl Transfer<'_> {
 
     fn wrong_bytes(&self, found: Digest, locked: Digest) -> Error {
         let (found, locked) = (found.short(), locked.short());
-        self.failed(&format!("what came has SHA-256 {found}, and the lock records {locked}"))
+        self.failed(&format!("the download has SHA-256 {found}, and the lock records {locked}"))
             .help("tell the crate's maintainer that this is not the file that was packed")
+    }
+}
+
+impl From<ureq::Error> for Failure {
+    fn from(error: ureq::Error) -> Self {
+        use ureq::Error::{
+            ConnectProxyFailed, ConnectionFailed, HostNotFound, Io, Protocol, StatusCode, Timeout,
+        };
+        match error {
+            StatusCode(416) => Self::CannotResume,
+            // This is how rustls refuses a certificate.
+            Io(cause) if cause.kind() == io::ErrorKind::InvalidData => {
+                Self::Permanent(cause.to_string())
+            }
+            Io(cause) => Self::Transient(cause.to_string()),
+            StatusCode(408 | 429 | 500..) | Timeout(_) | Protocol(_) => {
+                Self::Transient(error.to_string())
+            }
+            HostNotFound | ConnectionFailed | ConnectProxyFailed(_) => {
+                Self::Transient(error.to_string())
+            }
+            _ => Self::Permanent(error.to_string()),
+        }
     }
 }
 
 fn digest(mut file: &File) -> io::Result<Digest> {
     file.rewind()?;
     Digest::of_reader(BufReader::new(file))
-}
-
-/// What follows `prefix` on the last header line that has it. Redirects come earlier.
-fn last_header(file: &Path, prefix: &str) -> Option<String> {
-    let text = String::from_utf8_lossy(&fs::read(file).ok()?).to_lowercase();
-    text.lines().rev().find_map(|line| Some(line.strip_prefix(prefix)?.trim().to_owned()))
 }

@@ -1,6 +1,6 @@
 //! The longest chain of steps that wait for each other. No number of cores builds faster.
 
-use crate::receipt::{Receipt, Step, Unit};
+use opsmith::emit::receipt::{Receipt, Step, Unit};
 
 #[derive(Default)]
 pub struct CriticalPath<'a> {

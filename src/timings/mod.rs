@@ -1,27 +1,24 @@
 //! One self-contained HTML page of where a build's time went.
 
 mod critical_path;
-mod html;
 mod tables;
 mod timeline;
 
 use std::path::Path;
 
+use maud::{Markup, PreEscaped, html};
 use opsmith::base::files;
 use opsmith::base::text::{count, list};
+use opsmith::emit::receipt::{Receipt, State, Unit};
 use opsmith::{Error, Result};
 
-use crate::receipt::{Receipt, State, Unit};
 use crate::ui;
 use critical_path::CriticalPath;
-use html::{Html, html};
 
 pub const FILE: &str = "timings.html";
 
 /// Starts every page, which tells ours from another file.
 const PREAMBLE: &str = "<!DOCTYPE html>\n<!-- Written by cargo opsmith. -->\n";
-const STYLE: Html = Html::trusted(include_str!("page.css"));
-const SCRIPT: Html = Html::trusted(include_str!("page.js"));
 
 pub fn write(receipt: &Receipt, path: &Path) -> Result<()> {
     let old = if files::exists(path)? { files::read_regular(path)? } else { Vec::new() };
@@ -29,39 +26,35 @@ pub fn write(receipt: &Receipt, path: &Path) -> Result<()> {
         return Err(Error::new(format!("{} exists, and is no timings page", path.display()))
             .help("choose another file with --output"));
     }
-    files::update(path, format!("{PREAMBLE}{}\n", page(receipt).as_str()))?;
+    files::update(path, format!("{PREAMBLE}{}\n", page(receipt).into_string()))?;
     ui::status("Wrote", ui::path(path));
     Ok(())
 }
 
-fn page(receipt: &Receipt) -> Html {
+fn page(receipt: &Receipt) -> Markup {
     let critical = CriticalPath::of(receipt);
     let cuda = receipt.toolchain.iter().map(|toolchain| format!("CUDA {}", toolchain.version));
     let architectures = Some(list(receipt.architectures())).filter(|list| !list.is_empty());
     let facts = [receipt.target.clone()].into_iter().chain(cuda).chain(architectures);
     let facts: Vec<_> = facts.chain([count(receipt.jobs, "job slot")]).collect();
-    html!(
-        r#"<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<title>{}: opsmith timings</title><style>{}</style>
-<h1>{}</h1><p class="faint">{}</p>
-<div class="figures">{}</div>
-<h2>Timeline</h2>{}
-<h2>Units</h2>{}
-<h2>Kernels</h2>{}
-<script>{}</script></html>"#,
-        receipt.package,
-        STYLE,
-        receipt.package,
-        facts.join(" · "),
-        figures(receipt, &critical),
-        timeline::render(receipt, &critical),
-        tables::units(receipt),
-        tables::kernels(receipt),
-        SCRIPT,
-    )
+    html! {
+        html lang="en" {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width";
+            title { (receipt.package) ": opsmith timings" }
+            style { (PreEscaped(include_str!("page.css"))) }
+            h1 { (receipt.package) }
+            p.faint { (facts.join(" · ")) }
+            div.figures { (figures(receipt, &critical)) }
+            h2 { "Timeline" } (timeline::render(receipt, &critical))
+            h2 { "Units" } (tables::units(receipt))
+            h2 { "Kernels" } (tables::kernels(receipt))
+            script { (PreEscaped(include_str!("page.js"))) }
+        }
+    }
 }
 
-fn figures(receipt: &Receipt, critical: &CriticalPath) -> Html {
+fn figures(receipt: &Receipt, critical: &CriticalPath) -> Markup {
     let total =
         |seconds: fn(&Unit) -> f64| receipt.units().map(seconds).fold(0.0, |sum, each| sum + each);
     let spent = total(Unit::seconds_spent);
@@ -92,8 +85,7 @@ fn figures(receipt: &Receipt, critical: &CriticalPath) -> Html {
         ),
         ("largest process", ui::size(peak.unwrap_or(0)), "peak memory".to_owned()),
     ];
-    let figure = |(name, value, note)| {
-        html!("<div><span>{}</span><b>{}</b><span>{}</span></div>", name, value, note)
-    };
-    figures.into_iter().map(figure).collect()
+    html! {
+        @for (name, value, note) in figures { div { span { (name) } b { (value) } span { (note) } } }
+    }
 }

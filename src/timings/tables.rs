@@ -1,107 +1,95 @@
 //! The tables of units and kernels, costliest first.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
+use std::fmt::Display;
 
-use super::html::{Html, html};
+use maud::{Markup, html};
+use opsmith::emit::receipt::{Receipt, State, Unit};
+
 use super::timeline::colour;
-use crate::receipt::{Receipt, State, Unit, Usage};
 use crate::ui;
 
-pub fn units(receipt: &Receipt) -> Html {
+pub fn units(receipt: &Receipt) -> Markup {
     let mut units: Vec<_> = receipt.units().collect();
     let cost = |unit: &Unit| (unit.seconds_spent(), unit.compile_seconds);
-    units.sort_by(|a, b| cost(b).partial_cmp(&cost(a)).unwrap_or(std::cmp::Ordering::Equal));
-    let longest = units
-        .iter()
-        .map(|unit| unit.seconds_spent().max(unit.compile_seconds))
-        .fold(0.001, f64::max);
-    let part = |colour: &str, name: &str, seconds: f64| {
-        let width = format!("{:.2}%", 100.0 * seconds / longest);
-        html!(
-            r#"<i class="{}" style="width:{}" title="{}: {}"></i>"#,
-            colour,
-            width,
-            name,
-            ui::time(seconds)
-        )
+    units.sort_by(|a, b| cost(b).partial_cmp(&cost(a)).unwrap_or(Ordering::Equal));
+    let times = units.iter().flat_map(|unit| [unit.seconds_spent(), unit.compile_seconds]);
+    let longest = times.fold(0.001, f64::max);
+    let segment = |colour: &str, name: &str, seconds: f64| {
+        let width = format!("width:{:.2}%", 100.0 * seconds / longest);
+        html! { i class=(colour) style=(width) title={ (name) ": " (ui::time(seconds)) } {} }
     };
-    let row = |unit: &&Unit| {
-        let (state, stages) = match unit.state {
-            State::Reused => ("cached", part("cached", "saved", unit.compile_seconds)),
-            _ => (
-                "built",
-                unit.steps
-                    .iter()
-                    .map(|step| part(colour(step), &step.name, step.seconds))
-                    .collect(),
-            ),
-        };
-        let memory = unit.steps.iter().map(|step| step.peak_memory).max().unwrap_or(0);
-        html!(
-            r#"<tr><td class="name">{}<td>{}{}{}<td class="stages"><div>{}</div><td class="faint">{}"#,
-            unit.name,
-            state,
-            figure(unit.seconds_spent(), ui::time(unit.seconds_spent())),
-            figure(memory, ui::size(memory)),
-            stages,
-            unit.reason,
-        )
+    let rows = html! {
+        @for unit in &units {
+            @let is_cached = unit.state == State::Reused;
+            @let memory = unit.steps.iter().map(|step| step.peak_memory).max().unwrap_or(0);
+            tr {
+                td.name { (unit.name) }
+                td { @if is_cached { "cached" } @else { "built" } }
+                (number_cell(unit.seconds_spent(), ui::time(unit.seconds_spent())))
+                (number_cell(memory, ui::size(memory)))
+                td.stages { div {
+                    @if is_cached { (segment("cached", "saved", unit.compile_seconds)) }
+                    @for step in &unit.steps { (segment(colour(step), &step.name, step.seconds)) }
+                } }
+                td.faint { (unit.reason) }
+            }
+        }
     };
-    let heading =
-        html!(r#"<th>unit<th>state<th class="n">time<th class="n">memory<th>stages<th>why"#);
-    table(heading, units.iter().map(row).collect())
+    let headings = html! {
+        th { "unit" } th { "state" } th.n { "time" } th.n { "memory" } th { "stages" } th { "why" }
+    };
+    table(headings, units.len(), rows)
 }
 
-pub fn kernels(receipt: &Receipt) -> Html {
+pub fn kernels(receipt: &Receipt) -> Markup {
     let mut kernels: Vec<_> = receipt
         .units()
         .flat_map(|unit| unit.kernels.iter().map(move |kernel| (unit, kernel)))
         .collect();
     if kernels.is_empty() {
-        return html!("<p>This build has no machine code whose kernels ptxas reported on.</p>");
+        return html! { p { "ptxas reported on no kernel in this build." } };
     }
-    kernels.sort_by_key(|(_, kernel)| {
-        Reverse((kernel.spill_stores, kernel.spill_loads, kernel.registers))
-    });
-    let row = |&(unit, kernel): &(&Unit, &Usage)| {
-        let Usage { registers, shared_memory, stack, spill_stores, spill_loads, .. } = *kernel;
-        let figures = [registers, shared_memory, stack, spill_stores, spill_loads];
-        let name = demangle(&kernel.name);
-        html!(
-            r#"<tr class="{}"><td class="name" title="{}">{}<td>{}<td>{}{}"#,
-            if spill_stores > 0 { "spills" } else { "" },
-            name,
-            name,
-            unit.name.rsplit('/').next().unwrap_or_default(),
-            kernel.arch,
-            figures.into_iter().map(|value| figure(value, value.to_string())).collect::<Html>(),
-        )
+    kernels.sort_by_key(|(_, it)| Reverse((it.spill_stores, it.spill_loads, it.registers)));
+    let rows = html! {
+        @for (unit, it) in &kernels {
+            @let name = demangle(&it.name);
+            tr.spills[it.spill_stores > 0] {
+                td.name title=(name) { (name) }
+                td { (unit.name.rsplit('/').next().unwrap_or_default()) }
+                td { (it.arch) }
+                @for value in [it.registers, it.shared_memory, it.stack, it.spill_stores, it.spill_loads] {
+                    (number_cell(value, value.to_string()))
+                }
+            }
+        }
     };
     let figures =
         ["registers", "static shared (B)", "stack (B)", "spill stores (B)", "spill loads (B)"];
-    let figures: Html =
-        figures.into_iter().map(|name| html!(r#"<th class="n">{}"#, name)).collect();
-    table(html!("<th>kernel<th>unit<th>arch{}", figures), kernels.iter().map(row).collect())
+    let headings = html! {
+        th { "kernel" } th { "unit" } th { "arch" }
+        @for name in figures { th.n { (name) } }
+    };
+    table(headings, kernels.len(), rows)
 }
 
-/// A cell that sorts by `value`.
-fn figure(value: impl std::fmt::Display, text: String) -> Html {
-    html!(r#"<td class="n" data-value="{}">{}"#, value, text)
+/// A cell that shows `text` and sorts by `value`.
+fn number_cell(value: impl Display, text: String) -> Markup {
+    html! { td.n data-value=(value.to_string()) { (text) } }
 }
 
-fn table(heading: Html, rows: Vec<Html>) -> Html {
-    html!(
-        r#"<section><input type="search" placeholder="Filter {} rows" aria-label="Filter">
-<div class="scroll"><table><thead><tr>{}<tbody>{}</table></div></section>"#,
-        rows.len(),
-        heading,
-        rows.into_iter().collect::<Html>(),
-    )
+fn table(headings: Markup, row_count: usize, rows: Markup) -> Markup {
+    html! {
+        section {
+            input type="search" placeholder={ "Filter " (row_count) " rows" } aria-label="Filter";
+            div.scroll { table { thead { tr { (headings) } } tbody { (rows) } } }
+        }
+    }
 }
 
 fn demangle(name: &str) -> String {
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-    // A plain C name such as `f` would read as a mangled type.
+    // A plain C name such as `f` would be taken for a mangled type.
     let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
     symbol
         .and_then(|symbol| symbol.demangle_with_options(&options).ok())

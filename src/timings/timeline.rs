@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use maud::{Markup, html};
+use opsmith::emit::receipt::{Receipt, Step, Unit};
+
 use super::critical_path::CriticalPath;
-use super::html::{Html, html};
-use crate::receipt::{Receipt, Step, Unit};
 use crate::ui;
 
 /// The style sheet's class for a step's colour.
@@ -20,7 +21,7 @@ pub fn colour(step: &Step) -> &'static str {
     }
 }
 
-pub fn render(receipt: &Receipt, critical: &CriticalPath) -> Html {
+pub fn render(receipt: &Receipt, critical: &CriticalPath) -> Markup {
     let mut slots = BTreeMap::<_, Vec<_>>::new();
     let mut stages = BTreeMap::<_, f64>::new();
     for unit in receipt.units() {
@@ -31,49 +32,48 @@ pub fn render(receipt: &Receipt, critical: &CriticalPath) -> Html {
         }
     }
     if slots.is_empty() {
-        return html!("<p>No compiler ran in this build.</p>");
+        return html! { p { "No compiler ran in this build." } };
     }
     let ends = slots.values().flatten().map(|(_, step)| step.start + step.seconds);
     let span = ends.fold(receipt.seconds, f64::max).max(0.001);
     let percent = |seconds: f64| format!("{:.3}%", 100.0 * seconds / span);
 
-    let bar = |&(unit, step): &(&Unit, &Step)| {
+    let bar = |unit: &Unit, step: &Step| {
         let (time, memory) = (ui::time(step.seconds), ui::size(step.peak_memory));
         let has_room = step.seconds / span > 0.05;
-        html!(
-            r#"<i class="{} {}" style="left:{};width:{}" title="{}">{}</i>"#,
-            colour(step),
-            if critical.contains(step) { "critical" } else { "" },
-            percent(step.start),
-            percent(step.seconds),
-            format!("{}\n{}: {time}, {memory}", unit.name, step.name),
-            unit.name.rsplit('/').next().filter(|_| has_room).unwrap_or_default(),
-        )
-    };
-    let lane = |(slot, steps): (&u16, &Vec<_>)| {
-        let bars: Html = steps.iter().map(bar).collect();
-        html!(r#"<span>slot {}</span><div class="lane">{}</div>"#, u32::from(*slot) + 1, bars)
+        html! {
+            i.(colour(step)).critical[critical.contains(step)]
+                style={ "left:" (percent(step.start)) ";width:" (percent(step.seconds)) }
+                title={ (unit.name) "\n" (step.name) ": " (time) ", " (memory) }
+            {
+                @if has_room { (unit.name.rsplit('/').next().unwrap_or_default()) }
+            }
+        }
     };
     let interval = tick_interval(span);
     let ticks = (0..).map(|n| f64::from(n) * interval).take_while(|at| *at < span * 0.97).take(12);
-    let ticks = ticks.map(|at| {
-        html!(r#"<span style="left:{}">{} s</span>"#, percent(at), (at * 1e3).round() / 1e3)
-    });
     let mut stages: Vec<_> = stages.into_iter().collect();
     stages.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let legend = stages.iter().map(|((stage, colour), seconds)| {
-        html!(r#"<span><i class="{}"></i>{} {}</span>"#, colour, stage, ui::time(*seconds))
-    });
     let chain =
         critical.steps.iter().map(|step| format!("{} {}", step.name, ui::time(step.seconds)));
-    html!(
-        r#"<div class="timeline">{}<span></span><div class="axis">{}</div></div>
-<p class="legend">{}</p><p class="legend"><span><i class="critical"></i>critical path: {}</span></p>"#,
-        slots.iter().map(lane).collect::<Html>(),
-        ticks.collect::<Html>(),
-        legend.collect::<Html>(),
-        chain.collect::<Vec<_>>().join(" → "),
-    )
+    html! {
+        div.timeline {
+            @for (slot, steps) in &slots {
+                span { "slot " (slot.saturating_add(1)) }
+                div.lane { @for (unit, step) in steps { (bar(unit, step)) } }
+            }
+            span {}
+            div.axis {
+                @for at in ticks { span style={ "left:" (percent(at)) } { ((at * 1e3).round() / 1e3) " s" } }
+            }
+        }
+        p.legend {
+            @for ((stage, colour), seconds) in stages {
+                span { i class=(colour) {} (stage) " " (ui::time(seconds)) }
+            }
+        }
+        p.legend { span { i.critical {} "critical path: " (chain.collect::<Vec<_>>().join(" → ")) } }
+    }
 }
 
 /// A round number of seconds that gives at most ten ticks.

@@ -8,6 +8,7 @@ pub mod document;
 pub mod env;
 pub mod error;
 pub mod files;
+pub mod json;
 pub mod package;
 pub mod process;
 pub mod text;

@@ -2,24 +2,42 @@
 
 use std::path::PathBuf;
 
-use jzon::{JsonValue, object};
-
 use crate::base::cache::Cache;
 use crate::base::env::Env;
 use crate::base::files;
+use crate::base::json::{ToJson, json_objects, seconds};
 use crate::run::record::Progress;
 
-pub fn to_json(package: &str, progress: &Progress) -> JsonValue {
-    let running = progress.running.iter().map(|step| {
-        object! { unit: step.unit.as_str(), step: step.step.as_str(), seconds: super::receipt::seconds(step.elapsed) }
-    });
-    object! {
-        package: package,
-        done: progress.done,
-        total: progress.total,
-        seconds_left: super::receipt::seconds(progress.time_left),
-        memory: progress.memory,
-        running: running.collect::<Vec<_>>(),
+json_objects! {
+    /// How far a build has come.
+    pub struct Snapshot {
+        pub package: String,
+        /// How many steps have finished.
+        pub done: usize,
+        pub total: usize,
+        pub seconds_left: f64,
+        /// In bytes.
+        pub memory: u64,
+        pub running: Vec<RunningStep>,
+    }
+
+    pub struct RunningStep {
+        pub unit: String,
+        pub step: String,
+        pub seconds: f64,
+    }
+}
+
+impl Snapshot {
+    pub(crate) fn new(package: &str, progress: &Progress) -> Self {
+        let mut running = Vec::new();
+        for it in &progress.running {
+            let (unit, step) = (it.unit.clone(), it.step.clone());
+            running.push(RunningStep { unit, step, seconds: seconds(it.elapsed) });
+        }
+        let Progress { done, total, time_left, memory, .. } = *progress;
+        let seconds_left = seconds(time_left);
+        Self { package: package.to_owned(), done, total, seconds_left, memory, running }
     }
 }
 
@@ -36,9 +54,9 @@ impl ProgressFile {
         Self(Self::dir(env).map(|dir| dir.join(format!("{package}-{}.json", std::process::id()))))
     }
 
-    pub fn write(&self, progress: &JsonValue) {
+    pub fn write(&self, snapshot: &Snapshot) {
         // A build does not depend on being watched.
-        let _ = self.0.as_ref().map(|path| files::replace(path, progress.dump()));
+        let _ = self.0.as_ref().map(|path| files::replace(path, snapshot.to_json().dump()));
     }
 }
 

@@ -9,8 +9,6 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jzon::JsonValue;
-
 use crate::base::cache::Cache;
 use crate::base::digest::Digest;
 use crate::base::env::Env;
@@ -20,7 +18,8 @@ use crate::base::package::{Package, Target, from_cargo};
 use crate::base::threads::both;
 use crate::bundle::Shelf;
 use crate::emit::directives::Directives;
-use crate::emit::{progress, receipt, rust};
+use crate::emit::progress::Snapshot;
+use crate::emit::{receipt, rust};
 use crate::lock::roots::Roots;
 use crate::lock::write::{Draft, Regenerate};
 use crate::lock::{Lock, LockedBundle, revision};
@@ -138,7 +137,7 @@ struct Pipeline<'a> {
 pub fn run(
     context: &Context,
     goal: Goal,
-    on_progress: &mut dyn FnMut(&JsonValue),
+    on_progress: &mut dyn FnMut(&Snapshot),
 ) -> Result<Outcome> {
     let Context { env, package, out_dir, cache, .. } = context;
     let runner = &Runner::new(env, cache, &package.name)?;
@@ -169,7 +168,7 @@ pub fn run(
         Pipeline { context, goal, plan, roots, verified, machine, decisions, runner, layout };
     match goal {
         Goal::Explain => pipeline.report(&pipeline.make(&mut |_| {})?),
-        _ => pipeline.build(&mut |now| on_progress(&progress::to_json(&package.name, now))),
+        _ => pipeline.build(&mut |now| on_progress(&Snapshot::new(&package.name, now))),
     }
 }
 

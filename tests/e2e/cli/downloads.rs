@@ -1,14 +1,14 @@
 //! `fetch` of bundles, from a server on the loopback interface.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::sync::mpsc::{Receiver, channel};
 
 use opsmith::base::files;
 
 use super::bundles::pack;
-use super::{c_project, files_under};
-use crate::support::Project;
+use super::{Background, c_project, files_under};
+use crate::support::{Project, Run};
 
 /// How the server answers one request.
 #[derive(Clone, Copy)]
@@ -22,10 +22,13 @@ enum Reply {
     WrongBytes,
     Oversized,
     Status(u16),
+    /// To another path on the same server.
+    Redirect,
 }
 
 struct Published {
     project: Project,
+    server: SocketAddr,
     /// The byte that each request wanted to start from.
     requests: Receiver<usize>,
 }
@@ -33,9 +36,10 @@ struct Published {
 /// A crate whose one bundle is only on a server, which gives `replies` in turn.
 fn publish(replies: &[Reply]) -> Published {
     let mut project = c_project("");
-    project.env("no_proxy", "127.0.0.1");
+    without_proxies(&mut project);
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}/v1", listener.local_addr().unwrap());
+    let server = listener.local_addr().unwrap();
+    let url = format!("http://{server}/v1");
     let bundle = files::read(&pack(&project, &["--out", "../upload", "--url", &url])).unwrap();
     let ((sender, requests), replies) = (channel(), replies.to_vec());
     std::thread::spawn(move || {
@@ -43,17 +47,23 @@ fn publish(replies: &[Reply]) -> Published {
             let mut stream = stream.unwrap();
             let head: Vec<_> = BufReader::new(&stream)
                 .lines()
-                .map(Result::unwrap)
+                .map(|line| line.unwrap().to_lowercase())
                 .take_while(|line| !line.is_empty())
                 .collect();
             let range =
-                head.iter().find_map(|line| line.strip_prefix("Range: bytes=")?.strip_suffix('-'));
+                head.iter().find_map(|line| line.strip_prefix("range: bytes=")?.strip_suffix('-'));
             let start = range.map_or(0, |start| start.parse().unwrap());
             sender.send(start).unwrap();
             let _ = stream.write_all(&reply.response(&bundle, start));
         }
     });
-    Published { project, requests }
+    Published { project, server, requests }
+}
+
+fn without_proxies(project: &mut Project) {
+    for name in ["all_proxy", "http_proxy", "https_proxy", "no_proxy"] {
+        project.unset(name).unset(&name.to_uppercase());
+    }
 }
 
 impl Reply {
@@ -67,6 +77,7 @@ impl Reply {
             Self::WrongBytes => body[0] ^= 1,
             Self::Oversized => length = 5 << 30,
             Self::Status(code) => status = code,
+            Self::Redirect => return b"HTTP/1.1 302 -\r\nLocation: /moved\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".into(),
         }
         let range =
             format!("Content-Range: bytes {start}-{}/{}\r\n", bundle.len() - 1, bundle.len());
@@ -76,7 +87,7 @@ impl Reply {
 }
 
 impl Published {
-    fn fetch(&self) -> crate::support::Run {
+    fn fetch(&self) -> Run {
         self.project.cli(&["fetch", "--no-deps"])
     }
 
@@ -122,6 +133,47 @@ fn a_download_that_gave_up_goes_on_in_the_next_run() {
     assert!(published.downloaded()[0].ends_with(".partial"));
     published.fetch().ok();
     assert_eq!(published.starts(), [0, 500, 500, 500, 500, 500, 500]);
+}
+
+#[test]
+fn a_download_resumes_across_a_redirect() {
+    let published = publish(&[Reply::CutAfter(500), Reply::Redirect, Reply::Whole]);
+    published.fetch().ok();
+    assert_eq!(published.starts(), [0, 500, 500]);
+}
+
+#[test]
+fn a_download_goes_through_the_proxy_that_the_environment_names() {
+    let mut published = publish(&[Reply::Whole]);
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (proxy, origin) = (published.server.to_string(), silent.local_addr().unwrap().to_string());
+    published.project.env("http_proxy", format!("http://{proxy}"));
+    published.project.edit("Operators.lock", &proxy, &origin);
+    published.fetch().ok().says(&["Downloaded"]);
+    assert_eq!(published.starts(), [0]);
+}
+
+#[test]
+fn https_needs_a_certificate_that_the_system_trusts() {
+    let mut project = c_project("");
+    without_proxies(&mut project);
+    let make_certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -keyout key.pem -out cert.pem";
+    Run::of(project.command("openssl").args(make_certificate.split_whitespace())).ok();
+    let serve = "s_server -WWW -accept 127.0.0.1:0 -key key.pem -cert cert.pem".split(' ');
+    let server = Background::start(project.command("openssl").args(serve), project.outside("log"));
+    server.wait_for("ACCEPT 127.0.0.1:");
+    let address = server.output().split_whitespace().last().unwrap().to_owned();
+    let served =
+        pack(&project, &["--out", "../upload", "--url", &format!("https://{address}/www")]);
+    project.file(format!("www/{}", files::name(&served)), files::read(&served).unwrap());
+
+    project.cli(&["fetch", "--no-deps"]).fails(&["certificate"]).never_says("trying again");
+    project
+        .env("SSL_CERT_FILE", "cert.pem")
+        .cli(&["fetch", "--no-deps"])
+        .ok()
+        .says(&["Downloaded"]);
 }
 
 #[test]
