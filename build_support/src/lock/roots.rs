@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::base::cache::Cache;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::plan::{Plan, Revision, SourcePath, Tree};
 
 #[derive(Clone)]
@@ -61,23 +62,28 @@ fn find_tree(plan: &Plan, env: &Env, name: &str, tree: &Tree) -> Result<PathBuf>
         Error::new(format!("the tree `{name}` is not {place}"))
             .help(format!("set {variable} to a folder that holds it"))
     };
-    let existing = |dir: &Path| Some(plan.root().join(dir)).filter(|dir| dir.is_dir());
+    // A folder that may not be looked at is an error, and no reason to take the next one.
+    let existing = |dir: &Path| -> Result<Option<PathBuf>> {
+        let dir = plan.root().join(dir);
+        Ok(files::metadata(&dir)?.is_some_and(|found| found.is_dir()).then_some(dir))
+    };
     if let Some(dir) = env.path(&variable) {
-        return existing(dir).ok_or_else(|| missing(format!("at {variable}={}", dir.display())));
+        return existing(dir)?.ok_or_else(|| missing(format!("at {variable}={}", dir.display())));
     }
+    let whole = match tree {
+        Tree::Path(dir) => Some(dir.clone()),
+        Tree::Git { revision, .. } => Roots::fetched(env, revision)?,
+    };
     // A vendored copy holds only what was reached when it was made, so the whole tree comes first.
-    let vendored = || existing(&Roots::vendored(name));
-    match tree {
-        Tree::Path(dir) => {
-            existing(dir).or_else(vendored).ok_or_else(|| missing(format!("at {}", dir.display())))
-        }
-        Tree::Git { url, revision } => {
-            let fetched = Roots::fetched(env, revision)?.and_then(|dir| existing(&dir));
-            fetched.or_else(vendored).ok_or_else(|| {
-                missing("on this machine".into())
-                    .details([format!("{url} at {revision}")])
-                    .help("or run `cargo opsmith fetch`")
-            })
+    for dir in [whole, Some(Roots::vendored(name))].iter().flatten() {
+        if let Some(dir) = existing(dir)? {
+            return Ok(dir);
         }
     }
+    Err(match tree {
+        Tree::Path(dir) => missing(format!("at {}", dir.display())),
+        Tree::Git { url, revision } => missing("on this machine".into())
+            .details([format!("{url} at {revision}")])
+            .help("or run `cargo opsmith fetch`"),
+    })
 }

@@ -51,7 +51,9 @@ pub fn expand(
                 }
                 Some(file) if file.is_dir() && may_hold_matches && !is_build_output(&entry) => {
                     // Following each link once ends cycles.
-                    if !entry.is_symlink() || linked_dirs.insert(dunce::canonicalize(&entry).ok()) {
+                    let is_new =
+                        !entry.is_symlink() || linked_dirs.insert(files::real_path(&entry)?);
+                    if is_new {
                         pending.push((entry, path, level + 1));
                     }
                 }
