@@ -1,4 +1,4 @@
-//! `compile_commands.json`: each unit's command, in terms that clangd understands.
+//! Writes `compile_commands.json`, with each unit's command translated for clangd.
 
 use std::path::Path;
 
@@ -12,10 +12,11 @@ use crate::project::Project;
 
 pub const FILE: &str = "compile_commands.json";
 
-/// Starts each entry's `output`, which tells our file from another tool's.
+/// Every entry's `output` starts with this, so that opsmith can recognise its own file.
 const OUTPUT_DIR: &str = ".opsmith/";
 
-/// Clang's CUDA prelude includes these. CUDA 13 dropped the first, and the wheels lack the second.
+/// Clang includes these headers in every CUDA source. CUDA 13 dropped the first, and NVIDIA's
+/// wheels lack the second, so empty files stand in for them.
 const PRELUDE_HEADERS: [&str; 2] = ["texture_fetch_functions.h", "curand_mtgp32_kernel.h"];
 
 pub fn write(project: &Project, receipt: &Receipt) -> Result<()> {
@@ -29,8 +30,8 @@ pub fn write(project: &Project, receipt: &Receipt) -> Result<()> {
         .try_for_each(|name| files::update(&stand_ins.join(name), "").map(drop))?;
 
     let entry = |unit: &Unit| {
-        let is_nvccs = |cuda: &&Toolchain| unit.command.first().map(Path::new) == Some(&cuda.nvcc);
-        let arguments = match receipt.toolchain.as_ref().filter(is_nvccs) {
+        let runs_nvcc = |cuda: &&Toolchain| unit.command.first().map(Path::new) == Some(&cuda.nvcc);
+        let arguments = match receipt.toolchain.as_ref().filter(runs_nvcc) {
             Some(toolchain) => for_clang(unit, toolchain, &stand_ins),
             None => unit.command.clone(),
         };
@@ -57,7 +58,8 @@ fn is_ours(path: &Path) -> bool {
     })
 }
 
-/// Clang rejects most of nvcc's flags. Only those that change what a source means are kept.
+/// Translates an nvcc command. Clang rejects most of nvcc's flags, so only the defines, the
+/// include folders and the language standard are kept.
 fn for_clang(unit: &Unit, toolchain: &Toolchain, stand_ins: &Path) -> Vec<String> {
     let mut arguments =
         ["clang++", "-xcuda", "-nocudalib", "--no-cuda-version-check", "-Wno-unknown-cuda-version"]
@@ -68,7 +70,7 @@ fn for_clang(unit: &Unit, toolchain: &Toolchain, stand_ins: &Path) -> Vec<String
     arguments.push(format!("-idirafter{}", stand_ins.display()));
     for argument in &unit.command {
         if argument.starts_with("-D") {
-            // It is escaped once for nvcc, and once for the shell that nvcc starts.
+            // A define is escaped once for nvcc, and once for the shell that nvcc starts.
             let for_shell = unescape(argument);
             arguments.push(if cfg!(windows) { for_shell } else { unescape(&for_shell) });
         } else if argument.starts_with("-I") || argument.starts_with("-std=") {

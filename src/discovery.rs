@@ -10,10 +10,12 @@ use opsmith::lock::walk;
 use opsmith::plan::SourcePath;
 use opsmith::{Error, Result};
 
-/// For each extension, the operator that its files make, and that one's back end unless it is CUDA.
+/// Each kind of source: its extension, the name of its operator, and the `backend` to write.
+/// CUDA is the default back end, so it needs none.
 const KINDS: [(&str, &str, Option<&str>); 2] =
     [("cu", "kernels", None), ("hip", "hip_kernels", Some("rocm"))];
 
+/// Settings that most CUDA operators come to need, as comments for the new plan.
 const HINTS: &str = "\
 # A C header that declares the functions to call from Rust:
 # bindings = \"kernels/api.h\"
@@ -40,16 +42,16 @@ pub fn operators(root: &Path) -> Result<String> {
         }
         let Includes { dirs, included } = Includes::follow(root, &sources, &own)?;
         let globs = globs(&sources, extension);
-        let is_swept_in = |path: &&SourcePath| {
+        let matches_a_glob = |path: &&SourcePath| {
             globs
                 .iter()
                 .flat_map(|glob| glob.parse())
                 .any(|glob: opsmith::plan::Pattern| glob.matches(path))
         };
-        // One that another includes is no unit of its own.
+        // Exclude the sources that other sources include, and those of nested crates.
         let exclude = all
             .iter()
-            .filter(is_swept_in)
+            .filter(matches_a_glob)
             .filter(|path| included.contains(path) || !sources.contains(path));
         let lists = [
             ("sources", quoted_list(&globs)),
@@ -73,7 +75,8 @@ pub fn operators(root: &Path) -> Result<String> {
     Ok(text)
 }
 
-/// One glob for each top-level folder that has sources, starting as deep as it can.
+/// One glob for each top-level folder that has sources. For `src/gpu/a.cu` and `src/gpu/moe/b.cu`
+/// it is `src/gpu/**/*.cu`.
 fn globs(sources: &BTreeSet<&SourcePath>, extension: &str) -> Vec<String> {
     let mut by_top = BTreeMap::<_, BTreeSet<_>>::new();
     for source in sources {
@@ -91,6 +94,7 @@ fn globs(sources: &BTreeSet<&SourcePath>, extension: &str) -> Vec<String> {
     by_top.into_values().map(glob).collect()
 }
 
+/// What following the sources' `#include` lines has found.
 #[derive(Default)]
 struct Includes<'a> {
     /// The include folders that the sources turn out to need.
@@ -115,7 +119,8 @@ impl<'a> Includes<'a> {
         Ok(found)
     }
 
-    /// The file that `include` means. If no known folder has it, adds the nearest that does.
+    /// Finds the file that `include` names. If no include folder has it yet, this adds the folder
+    /// that has it and is nearest to `from`.
     fn resolve(
         &mut self,
         from: &SourcePath,

@@ -1,4 +1,4 @@
-//! ferrum's locked plans (schema 3): reading, checking, and saying the same in a plan of ours.
+//! Reads and checks ferrum's locked plans (schema 3), and translates them to opsmith's plans.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -56,16 +56,16 @@ struct Closure {
     closure_sha256: Digest,
 }
 
-/// What `closure_sha256` covers, in its order.
+/// The JSON that `closure_sha256` is the digest of. The order of the fields matters.
 #[derive(Serialize)]
-struct Reach<'a> {
+struct HashedClosure<'a> {
     translation_unit: Option<&'a FileLock>,
     headers: &'a [FileLock],
 }
 
-/// What `source_package.sha256` covers, in its order.
+/// The JSON that `source_package.sha256` is the digest of. The order of the fields matters.
 #[derive(Serialize)]
-struct Sources<'a> {
+struct HashedSources<'a> {
     operator: &'a str,
     upstream_sources: &'a [Upstream],
     translation_units: &'a [FileLock],
@@ -80,7 +80,7 @@ struct Policy {
     use_fast_math: bool,
     relaxed_constexpr: bool,
     extended_lambda: bool,
-    /// opsmith always makes such code, which serves wherever the other kind does.
+    /// Ignored: opsmith's host code is always position independent, which links anywhere.
     #[serde(rename = "host_position_independent_code")]
     _position_independent: bool,
     host_default_visibility: bool,
@@ -121,12 +121,12 @@ impl Plan {
         serde_json::from_str(&text).map_err(|cause| unreadable(cause.to_string()))
     }
 
-    /// The last part of its dotted name.
+    /// The operator's name in opsmith's plan, which is the last part of ferrum's dotted name.
     pub fn name(&self) -> String {
         identifier(self.operator.rsplit('.').next().unwrap_or_default())
     }
 
-    /// Every file that it locks.
+    /// Every file that the plan locks.
     pub fn paths(&self) -> Result<BTreeSet<SourcePath>> {
         self.files().iter().map(|file| file.source_path()).collect()
     }
@@ -136,7 +136,8 @@ impl Plan {
         self.translation_units.iter().chain(&self.headers).chain(closures).collect()
     }
 
-    /// Holds its digests against its own lists, and those against the files under `root`.
+    /// Checks that the plan's digests match its lists of files, and that the files under `root`
+    /// match their hashes.
     pub fn check(&self, root: &Path) -> Result<()> {
         Error::all(
             [self.check_digests(), self.check_files(root)].into_iter().filter_map(Result::err),
@@ -145,19 +146,24 @@ impl Plan {
 
     fn check_digests(&self) -> Result<()> {
         let Self { operator, upstream_sources, translation_units, headers, .. } = self;
-        let sources = Sources { operator, upstream_sources, translation_units, headers };
+        let sources = HashedSources { operator, upstream_sources, translation_units, headers };
         let whole =
             ("source_package.sha256".to_owned(), self.source_package.sha256, digest(&sources));
         let closures = self.dependency_closures.iter().map(|closure| {
             let Closure { translation_unit: path, headers, closure_sha256 } = closure;
             let translation_unit = translation_units.iter().find(|unit| unit.path == *path);
-            let reach = Reach { translation_unit, headers };
-            (format!("closure_sha256 of {path}"), *closure_sha256, digest(&reach))
+            let hashed = HashedClosure { translation_unit, headers };
+            (format!("closure_sha256 of {path}"), *closure_sha256, digest(&hashed))
         });
-        let wrong = [whole].into_iter().chain(closures).filter(|(_, stated, is)| stated != is);
+        let wrong =
+            [whole].into_iter().chain(closures).filter(|(_, stated, actual)| stated != actual);
         let lines: Vec<_> = wrong
-            .map(|(name, stated, is)| {
-                format!("{name} is {}, and what it covers gives {}", stated.short(), is.short())
+            .map(|(name, stated, actual)| {
+                format!(
+                    "{name} is {}, but the listed files give {}",
+                    stated.short(),
+                    actual.short()
+                )
             })
             .collect();
         if lines.is_empty() {
@@ -165,7 +171,7 @@ impl Plan {
         }
         Err(Error::new(format!("the plan of `{operator}` was changed after it was locked"))
             .details(lines)
-            .help("take the plan again from where it came from"))
+            .help("copy the plan again from the original ferrum package"))
     }
 
     fn check_files(&self, root: &Path) -> Result<()> {
@@ -192,7 +198,8 @@ impl Plan {
             .help("or run `cargo opsmith init` to lock the files as they are"))
     }
 
-    /// Its `[operator.NAME]` table. `unreached` are the headers that no `#include` line names.
+    /// The plan as an `[operator.NAME]` table. `unreached` are the headers that no `#include`
+    /// line names.
     pub fn to_toml(&self, unreached: &[SourcePath]) -> String {
         let policy = &self.nvcc_policy;
         let upstream = self.upstream_sources.iter().map(|source| {

@@ -1,4 +1,4 @@
-//! The `cargo opsmith` command: arguments, terminal output and reports, over the library's pipeline.
+//! The `cargo opsmith` command. It parses arguments, runs the library's pipeline, and reports.
 
 mod cargo;
 mod commands;
@@ -41,11 +41,12 @@ struct Cli {
 
 fn main() -> ExitCode {
     let mut args: Vec<_> = std::env::args_os().collect();
-    // Cargo passes the subcommand's name along.
+    // Cargo runs `cargo opsmith lock` as `cargo-opsmith opsmith lock`.
     if args.get(1).is_some_and(|first| first == "opsmith") {
         args.remove(1);
     }
-    let matches = Cli::command().mut_subcommands(project::Scope::tolerate).get_matches_from(args);
+    let matches =
+        Cli::command().mut_subcommands(project::Scope::accept_and_ignore).get_matches_from(args);
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     ui::configure(cli.color, cli.quiet);
     match run(cli.command) {
@@ -61,7 +62,7 @@ fn run(command: commands::Command) -> Result<()> {
     // SAFETY: no other thread has been started.
     unsafe {
         cargo::Config::load()?.export_env();
-        // They are meant for other crates' bindings. Ours must be the same on every machine.
+        // bindgen's variables are meant for other crates. Our bindings must not vary by machine.
         bindgen::argument_variables(&Env::from_process())
             .for_each(|name| std::env::remove_var(name));
     }

@@ -1,4 +1,4 @@
-//! The bundles in a lock that no build could take any more.
+//! Finds the lock's outdated bundles, which no build can use any more.
 
 use opsmith::base::text::{count, list};
 use opsmith::bundle::{self, Manifest};
@@ -6,7 +6,7 @@ use opsmith::lock::{Lock, LockedBundle};
 
 use crate::ui;
 
-/// Whether some build could still take the bundle.
+/// Whether the bundle was built from the sources, settings and bindings that are locked now.
 pub fn is_current(bundle: &LockedBundle, lock: &Lock) -> bool {
     let built = Manifest::of_locked(bundle).ok().zip(lock.operators.get(&bundle.operator));
     built.is_some_and(|(manifest, operator)| {

@@ -1,4 +1,4 @@
-//! Running Cargo, rustc and git for what they print.
+//! Runs Cargo, rustc or git, and captures the output.
 
 use std::process::Command;
 
@@ -13,7 +13,7 @@ pub fn output_of(command: &mut Command) -> Result<String> {
     }
     let program = opsmith::base::files::name(command.get_program().as_ref());
     let verb = command.get_args().next().unwrap_or_default().display();
-    let said = String::from_utf8_lossy(&output.stderr);
+    let stderr = String::from_utf8_lossy(&output.stderr);
     Err(Error::new(format!("`{program} {verb}` failed"))
-        .details(said.lines().filter(|line| !line.is_empty())))
+        .details(stderr.lines().filter(|line| !line.is_empty())))
 }

@@ -1,4 +1,4 @@
-//! Which packages a command works on, and each one's plan.
+//! Chooses the packages that a command works on, and loads their plans.
 
 use std::path::{Path, PathBuf};
 
@@ -18,6 +18,7 @@ use opsmith::{Error, Result};
 use crate::cargo::{self, Member};
 use crate::ui;
 
+/// The options that choose packages.
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Package selection")]
 pub struct Scope {
@@ -39,21 +40,21 @@ pub struct Scope {
 pub struct Project {
     pub package: Package,
     pub member: Member,
-    /// Its own folder under Cargo's target folder.
+    /// The package's folder under `target/opsmith`, for what the command builds and writes.
     pub work_dir: PathBuf,
 }
 
-/// A plan, with what it takes to look at its files.
-pub struct Opened {
+/// A plan, with the folders that hold its files and the cache of their hashes.
+pub struct LoadedPlan {
     pub plan: Plan,
     pub roots: Roots,
     pub cache: Cache,
 }
 
 impl Scope {
-    /// Lets a command that works on no package take `-p` and `--manifest-path` too, so that a
-    /// script can pass them to all.
-    pub fn tolerate(command: clap::Command) -> clap::Command {
+    /// Makes a command that needs no package accept `-p` and `--manifest-path`, so that a script
+    /// can pass the same options to every command.
+    pub fn accept_and_ignore(command: clap::Command) -> clap::Command {
         if command.get_arguments().any(|argument| argument.get_id() == "package") {
             return command;
         }
@@ -79,8 +80,9 @@ impl Scope {
         Ok(metadata.packages.into_iter().map(Member).filter(is_chosen).map(project).collect())
     }
 
-    /// Like [`Self::packages`], but passes over those without a plan that were not asked for.
-    pub fn projects(&self) -> Result<Vec<Project>> {
+    /// Like [`Self::packages`], but skips packages that have no plan. A package that `-p` names, or
+    /// that is the only one, is kept so that its missing plan is reported.
+    pub fn packages_with_plans(&self) -> Result<Vec<Project>> {
         let mut projects = self.packages()?;
         if projects.len() != 1 && self.package.is_empty() {
             let names = list(projects.iter().map(|project| &project.package.name));
@@ -95,7 +97,7 @@ impl Scope {
     }
 
     pub fn each(&self, work: impl FnMut(&Project) -> Result<()>) -> Result<()> {
-        each(&self.projects()?, |project| project, work)
+        each(&self.packages_with_plans()?, |project| project, work)
     }
 
     /// The one package that Cargo would choose.
@@ -110,7 +112,7 @@ impl Scope {
     }
 }
 
-/// Works on each of `items`. One that fails does not keep the others from their turn.
+/// Runs `work` on every item, even after a failure, and reports all the errors together.
 pub fn each<T>(
     items: &[T],
     project_of: impl Fn(&T) -> &Project,
@@ -122,7 +124,7 @@ pub fn each<T>(
     }))
 }
 
-pub fn no_feature(name: &str, known: &[&str]) -> Error {
+pub fn unknown_feature(name: &str, known: &[&str]) -> Error {
     let remedy = match known.is_empty() {
         true => "declare it under [features] in Cargo.toml".to_owned(),
         false => suggest(name, known),
@@ -144,11 +146,12 @@ impl Project {
         self.package.root.join(plan::FILE).exists()
     }
 
-    pub fn open(&self) -> Result<Opened> {
-        Opened::new(Plan::load(&self.package)?)
+    pub fn load_plan(&self) -> Result<LoadedPlan> {
+        LoadedPlan::new(Plan::load(&self.package)?)
     }
 
-    /// A build script sees only the enabled features, so it takes a misspelt one for being off.
+    /// An error for each feature that the plan names and Cargo.toml lacks. A build script cannot
+    /// check this: to it, a misspelt feature looks like a disabled one.
     pub fn unknown_features(&self, plan: &Plan) -> Vec<Error> {
         let known: Vec<_> = self.member.features.keys().map(String::as_str).collect();
         let is_known =
@@ -156,26 +159,26 @@ impl Project {
         let errors = plan.operators.iter().flat_map(|operator| {
             let named = operator.feature.iter().chain(operator.tested_features());
             named.filter(|name| !is_known(name)).map(|name| {
-                no_feature(name, &known).details([format!("in operator `{}`", operator.name)])
+                unknown_feature(name, &known).details([format!("in operator `{}`", operator.name)])
             })
         });
         errors.collect()
     }
 
-    /// The lock that a first plan with this text would have. Nothing is written yet.
-    pub fn try_plan(&self, text: &str) -> Result<Draft> {
+    /// Works out the lock for a package's first plan, whose TOML is `text`. It writes nothing.
+    pub fn draft_first_lock(&self, text: &str) -> Result<Draft> {
         let mut taken = [plan::FILE, lock::FILE].into_iter();
         if let Some(name) =
             taken.find(|name| self.package.root.join(name).symlink_metadata().is_ok())
         {
             return Err(Error::new(format!("package {} already has an {name}", self.package.name))
-                .help("move it away first, since this command overwrites nothing"));
+                .help("this command overwrites nothing, so move that file away first"));
         }
-        Opened::new(Plan::parse(&self.package, text.to_owned())?)?.draft(Regenerate::Outdated)
+        LoadedPlan::new(Plan::parse(&self.package, text.to_owned())?)?.draft(Regenerate::Outdated)
     }
 
-    /// Writes a first plan, and the lock that [`Self::try_plan`] gave for it.
-    pub fn adopt_plan(&self, text: &str, draft: &Draft) -> Result<()> {
+    /// Writes a first plan, and the lock that [`Self::draft_first_lock`] worked out for it.
+    pub fn save_first_plan(&self, text: &str, draft: &Draft) -> Result<()> {
         files::update(&self.package.root.join(plan::FILE), text)?;
         draft.save(&self.package.root)?;
         let units = draft.surveys.values().map(|survey| survey.units.len()).sum();
@@ -185,7 +188,7 @@ impl Project {
     }
 }
 
-impl Opened {
+impl LoadedPlan {
     pub fn new(plan: Plan) -> Result<Self> {
         let env = Env::from_process();
         Ok(Self { roots: Roots::find(&plan, &env), cache: Cache::open(&env, None)?, plan })

@@ -15,29 +15,32 @@ use opsmith::{Error, Result};
 use crate::project::Project;
 use crate::ui;
 
-/// Cargo's list of the package's files, which it works out while the caller hashes them.
-pub struct Listing<'a> {
+/// A running `cargo package --list`. It runs in the background while the caller hashes files.
+pub struct PackageListing<'a> {
     project: &'a Project,
     files: JoinHandle<Result<Vec<PathBuf>>>,
 }
 
-impl<'a> Listing<'a> {
+impl<'a> PackageListing<'a> {
     pub fn start(project: &'a Project) -> Self {
         let member = project.member.clone();
         Self { project, files: thread::spawn(move || member.packaged_files()) }
     }
 
-    /// Those of `needed` that are not listed. A package that Cargo refuses loses nothing
-    /// unnoticed, so that is only a warning.
+    /// The files in `needed` that Cargo did not list. If Cargo fails, this only warns, because such
+    /// a package cannot be published by mistake.
     pub fn left_out(self, needed: BTreeSet<PathBuf>) -> Vec<PathBuf> {
-        let shipped: BTreeSet<_> = match self.files.join() {
-            Ok(Ok(files)) => files.into_iter().collect(),
-            Ok(Err(error)) => {
-                ui::warn_of(&error.help("until it works, what it would ship is not checked"));
-                return Vec::new();
-            }
-            Err(panic) => std::panic::resume_unwind(panic),
-        };
+        let shipped: BTreeSet<_> =
+            match self.files.join() {
+                Ok(Ok(files)) => files.into_iter().collect(),
+                Ok(Err(error)) => {
+                    ui::warn_of(&error.help(
+                        "until `cargo package` works, opsmith cannot check what it would ship",
+                    ));
+                    return Vec::new();
+                }
+                Err(panic) => std::panic::resume_unwind(panic),
+            };
         let Project { package, member, .. } = self.project;
         let in_package = |path: PathBuf| {
             let path = files::normalize(&package.root.join(path));
@@ -47,7 +50,7 @@ impl<'a> Listing<'a> {
     }
 }
 
-/// The files that those who depend on the package need, relative to its plan.
+/// The files that the published package needs in order to build, relative to its plan.
 pub fn needed<'a>(
     plan: &Plan,
     lock: &Lock,
@@ -65,13 +68,14 @@ pub fn needed<'a>(
     let has_bindings = lock.operators.values().any(|operator| operator.bindings.is_some());
     let own = [plan::FILE, lock::FILE].into_iter().chain(has_bindings.then_some(bindings::FILE));
     let sources = surveys.into_iter().flat_map(|survey| survey.files.keys());
-    // One that has a URL is meant to be downloaded.
+    // A bundle with a URL is downloaded, and need not be shipped.
     let bundles = lock.bundles.iter().filter(|bundle| bundle.url.is_none());
     let paths = sources.chain(bundles.flat_map(|bundle| &bundle.path));
     own.map(PathBuf::from).chain(paths.filter_map(place)).collect()
 }
 
-pub fn complaint(left_out: &[PathBuf]) -> Option<Error> {
+/// The error to report if any file is left out.
+pub fn left_out_error(left_out: &[PathBuf]) -> Option<Error> {
     let files = count(left_out.len(), "file");
     (!left_out.is_empty()).then(|| {
         Error::new(format!("`cargo package` would leave out {files} that the build needs"))

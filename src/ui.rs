@@ -1,4 +1,4 @@
-//! All that reaches the terminal: results on standard output, the rest on standard error.
+//! Terminal output. Results go to standard output, and everything else to standard error.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -11,7 +11,7 @@ use console::Style;
 use opsmith::Error;
 use serde_json::Value;
 
-/// As Cargo's.
+/// The colours of `--help`, which are the same as Cargo's.
 pub const HELP_STYLES: Styles = Styles::styled()
     .header(AnsiColor::Green.on_default().bold())
     .usage(AnsiColor::Green.on_default().bold())
@@ -19,15 +19,15 @@ pub const HELP_STYLES: Styles = Styles::styled()
     .placeholder(AnsiColor::Cyan.on_default());
 
 pub const GOOD: Style = Style::new().green().bold();
-pub const DOUBTFUL: Style = Style::new().yellow().bold();
+pub const WARNING: Style = Style::new().yellow().bold();
 pub const BAD: Style = Style::new().red().bold();
-pub const NOTABLE: Style = Style::new().cyan().bold();
+pub const ACCENT: Style = Style::new().cyan().bold();
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dim();
 
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 
-/// How a command reports.
+/// The option that chooses between text and JSON.
 #[derive(clap::Args, Clone, Copy, Default)]
 pub struct Format {
     /// Report as JSON, one object to a line
@@ -36,7 +36,7 @@ pub struct Format {
 }
 
 impl Format {
-    /// Prints one of the two forms of a result.
+    /// Prints a result: `json` under `--json`, and `lines` otherwise.
     pub fn report(self, json: Value, lines: impl IntoIterator<Item = impl Display>) {
         if self.json { print(json) } else { lines.into_iter().for_each(print) }
     }
@@ -54,7 +54,7 @@ pub fn is_quiet() -> bool {
     IS_QUIET.load(Ordering::Relaxed)
 }
 
-/// Prints a line of the result. A reader that has gone, as `head` does, stops no work halfway.
+/// Prints a line of the result. A closed pipe, as after `| head`, does not interrupt the work.
 pub fn print(line: impl Display) {
     match writeln!(io::stdout(), "{line}") {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
@@ -65,38 +65,39 @@ pub fn print(line: impl Display) {
     }
 }
 
-fn tell(line: impl Display) {
+fn print_to_stderr(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-/// Says what is being done, as Cargo does.
+/// Prints a status line in Cargo's style, such as "Locked my-kernels".
 pub fn status(verb: &str, what: impl Display) {
     if !is_quiet() {
-        tell(format!("{:>12} {what}", GOOD.for_stderr().apply_to(verb)));
+        print_to_stderr(format!("{:>12} {what}", GOOD.for_stderr().apply_to(verb)));
     }
 }
 
 pub fn help(remedy: impl Display) {
     if !is_quiet() {
-        tell(highlight(&format!("help: {remedy}")));
+        print_to_stderr(highlight(&format!("help: {remedy}")));
     }
 }
 
 pub fn warn(message: impl Display) {
-    tell(highlight(&format!("warning: {message}")));
+    print_to_stderr(highlight(&format!("warning: {message}")));
 }
 
 /// Shows an error that does not make the command fail.
 pub fn warn_of(error: &Error) {
-    tell(highlight(&error.labelled("warning")));
+    print_to_stderr(highlight(&error.labelled("warning")));
 }
 
 pub fn error(error: &Error) {
-    tell(highlight(&error.to_string()));
+    print_to_stderr(highlight(&error.to_string()));
 }
 
+/// Colours the `error:`, `warning:` or `help:` at the start of each line.
 fn highlight(text: &str) -> String {
-    let labels = [("error:", BAD), ("warning:", DOUBTFUL), ("help:", NOTABLE)];
+    let labels = [("error:", BAD), ("warning:", WARNING), ("help:", ACCENT)];
     let line = |line: &str| {
         let labelled = labels.iter().find_map(|(label, style)| {
             let rest = line.strip_prefix(label)?;
@@ -107,14 +108,14 @@ fn highlight(text: &str) -> String {
     text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// A path as the user would type it from here.
+/// A path for messages, relative to the current folder if it is below that folder.
 pub fn path(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let below = path.strip_prefix(here).ok().filter(|below| !below.as_os_str().is_empty());
     below.unwrap_or(path).display().to_string()
 }
 
-/// As in "1.5 GiB".
+/// Formats a size, as in "1.5 GiB".
 pub fn size(bytes: u64) -> String {
     const UNITS: [&str; 5] = ["B", "KiB", "MiB", "GiB", "TiB"];
     match (bytes.max(1).ilog(1024) as usize).min(UNITS.len() - 1) {
@@ -123,7 +124,7 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
-/// As in "4.2 s" or "3 min 07 s".
+/// Formats a duration, as in "4.2 s" or "3 min 07 s".
 pub fn time(seconds: f64) -> String {
     match seconds.round() as u64 {
         _ if seconds < 1.0 => format!("{seconds:.2} s"),
@@ -133,7 +134,7 @@ pub fn time(seconds: f64) -> String {
     }
 }
 
-/// Lines whose columns are aligned.
+/// Turns rows into lines with aligned columns.
 pub fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
     let width =
         |column: usize| rows.iter().map(move |row| console::measure_text_width(&row[column])).max();

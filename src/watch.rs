@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use opsmith::lock::survey::Surveyor;
 use opsmith::plan;
 
-use crate::project::{Opened, Project};
+use crate::project::{LoadedPlan, Project};
 
 /// Polling behaves the same on every system, network disks and container mounts included.
 const INTERVAL: Duration = Duration::from_millis(200);
@@ -19,16 +19,16 @@ type Stamp = Option<(u64, SystemTime)>;
 pub struct Watcher(BTreeMap<PathBuf, Stamp>);
 
 impl Watcher {
-    /// Notes the project's files as they are now. Earlier ones stay watched, so that a plan which
-    /// is broken for the moment loses none.
+    /// Records the present state of the project's files. Files from earlier calls stay watched,
+    /// because a plan with an error in it names no files.
     pub fn observe(&mut self, project: &Project) {
         self.0.insert(project.package.root.join(plan::FILE), None);
-        if let Ok(Opened { plan, roots, cache }) = project.open() {
+        if let Ok(LoadedPlan { plan, roots, cache }) = project.load_plan() {
             let mut surveyor = Surveyor::new(&plan, &roots, &cache);
             for operator in &plan.operators {
                 let survey = surveyor.survey(operator).unwrap_or_default();
                 let patterns = operator.effects().flat_map(|effects| &effects.sources);
-                // These may not exist yet.
+                // Watch what the plan names too, since those files may not exist yet.
                 let named = patterns
                     .chain(&operator.headers)
                     .map(|pattern| pattern.literal().cloned().unwrap_or_else(|| pattern.reach().0));
@@ -37,21 +37,22 @@ impl Watcher {
                 self.0.extend(paths.flat_map(|path| roots.on_disk(&path)).map(|path| (path, None)));
             }
         }
-        self.has_changed();
+        self.update_stamps();
     }
 
-    /// Returns once something has changed and then kept still, as an editor saves in several steps.
+    /// Returns once a file has changed and the changes have stopped. An editor saves in several steps.
     pub fn wait(&mut self) {
-        while !self.has_changed() {
+        while !self.update_stamps() {
             std::thread::sleep(INTERVAL);
         }
         std::thread::sleep(INTERVAL / 4);
-        while self.has_changed() {
+        while self.update_stamps() {
             std::thread::sleep(INTERVAL / 4);
         }
     }
 
-    fn has_changed(&mut self) -> bool {
+    /// Records every file's present stamp, and says whether any differs from the last one.
+    fn update_stamps(&mut self) -> bool {
         self.0.iter_mut().fold(false, |changed, (path, known)| {
             let now = stamp(path);
             std::mem::replace(known, now) != now || changed

@@ -16,16 +16,16 @@ use serde::Deserialize;
 use super::CALLERS_ENV;
 
 pub struct Config {
-    /// Its variables win over the files.
+    /// These variables override the files.
     env: &'static Env,
-    /// Each wins over those after it.
+    /// In order of precedence, highest first.
     files: Vec<File>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct File {
-    /// The parent of its folder, where its relative paths start.
+    /// Where the file's relative paths start. For `a/.cargo/config.toml` that is `a`.
     #[serde(skip)]
     base: PathBuf,
     include: Vec<Include>,
@@ -43,8 +43,8 @@ enum Include {
 
 #[derive(Default, Deserialize)]
 struct Section {
-    target: Option<Words>,
-    rustflags: Option<Words>,
+    target: Option<StringOrList>,
+    rustflags: Option<StringOrList>,
     rustc: Option<String>,
     linker: Option<String>,
     jobs: Option<serde_json::Value>,
@@ -52,7 +52,7 @@ struct Section {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Words {
+enum StringOrList {
     Text(String),
     List(Vec<String>),
 }
@@ -61,12 +61,12 @@ enum Words {
 #[serde(untagged)]
 enum Variable {
     Plain(String),
-    Detailed(Fields),
+    Detailed(VariableTable),
 }
 
-/// Each may come from another file.
+/// An `[env]` entry written as a table. Cargo merges its fields across files.
 #[derive(Clone, Default, Deserialize)]
-struct Fields {
+struct VariableTable {
     value: Option<String>,
     force: Option<bool>,
     relative: Option<bool>,
@@ -86,7 +86,7 @@ impl Config {
         Ok(config)
     }
 
-    /// Adds a file and those that it includes. A missing one or a cycle is for Cargo to report.
+    /// Adds a file and the files that it includes. Cargo reports a missing file or a cycle itself.
     fn add(&mut self, path: &Path, seen: &mut BTreeSet<PathBuf>) -> Result<()> {
         if !dunce::canonicalize(path).is_ok_and(|path| seen.insert(path)) {
             return Ok(());
@@ -95,7 +95,7 @@ impl Config {
             toml_edit::de::from_str(&files::read_text(path)?).map_err(|cause| {
                 Error::new(format!("cannot read {}", path.display()))
                     .details(cause.to_string().lines())
-                    .help("correct it")
+                    .help("correct that file")
             })?;
         let dir = path.parent().unwrap_or(path);
         let includes = std::mem::take(&mut file.include);
@@ -119,7 +119,7 @@ impl Config {
         named.map(Path::to_owned).or(configured).unwrap_or_else(|| "rustc".into())
     }
 
-    /// The linker for `triple`, which has `cfgs`. The `cc` crate finds a cross compiler by its name.
+    /// The linker for the target `triple`. The `cc` crate derives a cross compiler's name from it.
     pub fn linker(&self, triple: &str, cfgs: &[Cfg]) -> Option<PathBuf> {
         let in_table = |key: &str| {
             self.files
@@ -142,7 +142,7 @@ impl Config {
             .collect()
     }
 
-    /// The most jobs to run at once, if not one for each core.
+    /// The most jobs to run at once. `None` means one for each core.
     pub fn jobs(&self) -> Option<usize> {
         let jobs = match self.env.text("CARGO_BUILD_JOBS") {
             Some(text) => text.parse().ok()?,
@@ -153,7 +153,8 @@ impl Config {
         Some(cores.saturating_add_signed(jobs as isize).max(1))
     }
 
-    /// The flags that rustc gets for `triple`, which has `cfgs`, from the first source that has any.
+    /// The flags that rustc gets for the target `triple`, whose configuration is `cfgs`. As in Cargo,
+    /// the first of these that has flags wins: variables, `[target]` tables, then `[build]`.
     pub fn rustflags(&self, triple: &str, cfgs: &[Cfg]) -> Vec<String> {
         let text = |name: &str| self.env.text(name).unwrap_or_default();
         if self.is_set("CARGO_ENCODED_RUSTFLAGS") {
@@ -162,9 +163,9 @@ impl Config {
                 .map(str::to_owned)
                 .collect();
         } else if self.is_set("RUSTFLAGS") {
-            return Words::Text(text("RUSTFLAGS")).to_vec();
+            return StringOrList::Text(text("RUSTFLAGS")).to_vec();
         }
-        let words = |name: &str| Words::Text(text(name)).to_vec();
+        let words = |name: &str| StringOrList::Text(text(name)).to_vec();
         let mut flags = self.merged_flags(|file| file.target.get(triple));
         flags.extend(words(&target_variable(triple, "RUSTFLAGS")));
         for key in self.cfg_tables(cfgs) {
@@ -177,26 +178,26 @@ impl Config {
         flags
     }
 
-    /// One table's flags over all files: lists add up, and a string replaces.
+    /// Merges one table's flags across all files. A list is appended, and a string replaces the rest.
     fn merged_flags(&self, section: impl Fn(&File) -> Option<&Section>) -> Vec<String> {
         let all =
             self.files.iter().rev().filter_map(section).flat_map(|section| &section.rustflags);
         all.fold(Vec::new(), |flags, words| match words {
-            Words::Text(_) => words.to_vec(),
-            Words::List(_) => [flags, words.to_vec()].concat(),
+            StringOrList::Text(_) => words.to_vec(),
+            StringOrList::List(_) => [flags, words.to_vec()].concat(),
         })
     }
 
-    /// Even an empty variable counts.
+    /// Whether the variable is set, even to an empty value.
     fn is_set(&self, name: &str) -> bool {
         self.env.names().any(|set| set == name)
     }
 
-    /// What `[env]` gives `name`, unless it yields to the value that the variable already has.
+    /// The value that `[env]` gives to `name`. `None` if the variable is set already and not forced.
     fn variable(&self, name: &str) -> Option<OsString> {
         let base = &self.files.iter().find(|file| file.env.contains_key(name))?.base;
         let all = self.files.iter().filter_map(|file| file.env.get(name)).map(Variable::fields);
-        let Fields { value, force, relative } = all.reduce(|near, far| Fields {
+        let VariableTable { value, force, relative } = all.reduce(|near, far| VariableTable {
             value: near.value.or(far.value),
             force: near.force.or(far.force),
             relative: near.relative.or(far.relative),
@@ -218,7 +219,7 @@ impl Config {
                     && !value.as_encoded_bytes().contains(&0)
             };
             if let Some(value) = self.variable(name).filter(is_valid) {
-                // SAFETY: the caller's promise.
+                // SAFETY: the caller promises that this is the only thread.
                 unsafe { std::env::set_var(name, value) };
             }
         }
@@ -232,7 +233,7 @@ impl File {
     }
 }
 
-impl Words {
+impl StringOrList {
     fn to_vec(&self) -> Vec<String> {
         match self {
             Self::Text(text) => text.split_whitespace().map(str::to_owned).collect(),
@@ -242,9 +243,11 @@ impl Words {
 }
 
 impl Variable {
-    fn fields(&self) -> Fields {
+    fn fields(&self) -> VariableTable {
         match self {
-            Self::Plain(value) => Fields { value: Some(value.clone()), ..Fields::default() },
+            Self::Plain(value) => {
+                VariableTable { value: Some(value.clone()), ..VariableTable::default() }
+            }
             Self::Detailed(fields) => fields.clone(),
         }
     }

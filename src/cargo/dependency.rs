@@ -1,4 +1,4 @@
-//! How a crate names the opsmith library: by default, the copy that this command was built with.
+//! Writes a crate's dependency on opsmith. By default it names the copy that built this command.
 
 use std::path::{Path, PathBuf};
 
@@ -7,10 +7,10 @@ use opsmith::base::files;
 use opsmith::{Error, Result};
 use toml_edit::DocumentMut;
 
-/// Where the crate gets the library.
+/// The options that say where the crate gets the library.
 #[derive(clap::Args)]
 #[command(next_help_heading = "The opsmith dependency (default: where this command came from)")]
-pub struct Source {
+pub struct LibrarySource {
     /// Depend on opsmith in this git repository
     #[arg(long, value_name = "URL")]
     opsmith_git: Option<String>,
@@ -22,8 +22,8 @@ pub struct Source {
     opsmith_path: Option<PathBuf>,
 }
 
-impl Source {
-    /// The inside of the dependency's inline table.
+impl LibrarySource {
+    /// The dependency's fields, as in `version = "0.1.0", path = ".."`.
     pub fn to_toml(&self) -> Result<String> {
         let place = match (&self.opsmith_git, &self.opsmith_path) {
             (Some(url), _) => git(url, self.opsmith_rev.as_deref()),
@@ -37,7 +37,7 @@ impl Source {
                 _ => path(Path::new(opsmith::SOURCE_DIR))?,
             },
         };
-        // With a version beside its place, the crate can be packaged.
+        // `cargo package` needs a version even beside `git` or `path`.
         Ok(format!("version = {}{place}", quoted(env!("CARGO_PKG_VERSION"))))
     }
 }

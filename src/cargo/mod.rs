@@ -1,4 +1,4 @@
-//! What Cargo knows: the workspace, its configuration, and where opsmith itself came from.
+//! Learns from Cargo about the workspace, its configuration, and where opsmith was installed from.
 
 mod config;
 mod dependency;
@@ -11,13 +11,14 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 pub use config::Config;
-pub use dependency::Source;
+pub use dependency::LibrarySource;
 pub use metadata::{Member, workspace};
 use opsmith::base::env::Env;
-pub use options::{BuildOptions, Setup};
+pub use options::{BuildOptions, PackageBuild};
 pub use platform::Platform;
 
-/// The environment before [`Config::export_env`]. `[env]` is for what Cargo starts, not for Cargo.
+/// The environment as it was before [`Config::export_env`]. Cargo gets this one, because `[env]`
+/// applies only to the programs that Cargo starts.
 static CALLERS_ENV: LazyLock<Env> = LazyLock::new(Env::from_process);
 
 /// The Cargo that started this command, or else the one on `PATH`.

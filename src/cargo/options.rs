@@ -32,8 +32,8 @@ pub struct BuildOptions {
     pub scope: Scope,
 }
 
-/// A package, as its build script would meet it.
-pub struct Setup {
+/// A package, with the context that Cargo would give its build script.
+pub struct PackageBuild {
     pub project: Project,
     pub context: Context,
 }
@@ -45,32 +45,36 @@ impl BuildOptions {
         Ok(platform)
     }
 
-    pub fn setups(&self) -> Result<Vec<Setup>> {
-        let (projects, platform) = both(|| self.scope.projects(), || self.platform());
-        self.set_up(projects?, &platform?)
+    pub fn builds(&self) -> Result<Vec<PackageBuild>> {
+        let (projects, platform) = both(|| self.scope.packages_with_plans(), || self.platform());
+        self.prepare(projects?, &platform?)
     }
 
-    pub fn set_up(&self, projects: Vec<Project>, platform: &Platform) -> Result<Vec<Setup>> {
+    pub fn prepare(
+        &self,
+        projects: Vec<Project>,
+        platform: &Platform,
+    ) -> Result<Vec<PackageBuild>> {
         let members = || projects.iter().map(|project| &project.member);
         let known: Vec<_> =
             members().flat_map(|member| member.features.keys().map(String::as_str)).collect();
         if let Some(unknown) =
-            self.named().find(|name| !name.contains('/') && !known.contains(name))
+            self.named_features().find(|name| !name.contains('/') && !known.contains(name))
         {
-            return Err(project::no_feature(unknown, &known));
+            return Err(project::unknown_feature(unknown, &known));
         }
         // SAFETY: the threads that asked Cargo and rustc have ended, and no build has started.
         unsafe { platform.export_linker() };
-        let set_up = |project: Project| {
-            let features = self.enabled(&project.member);
+        let prepare = |project: Project| {
+            let features = self.enabled_features(&project.member);
             let context = platform.context(&project.package, &features, &project.work_dir)?;
-            Ok(Setup { project, context })
+            Ok(PackageBuild { project, context })
         };
-        projects.into_iter().map(set_up).collect()
+        projects.into_iter().map(prepare).collect()
     }
 
-    pub fn each(&self, work: impl FnMut(&Setup) -> Result<()>) -> Result<()> {
-        project::each(&self.setups()?, |setup| &setup.project, work)
+    pub fn each(&self, work: impl FnMut(&PackageBuild) -> Result<()>) -> Result<()> {
+        project::each(&self.builds()?, |build| &build.project, work)
     }
 
     /// The flags that ask Cargo for the same features of `member`.
@@ -80,19 +84,19 @@ impl BuildOptions {
             (self.no_default_features, "--no-default-features"),
         ];
         let switches = switches.into_iter().filter_map(|(is_on, flag)| is_on.then_some(flag));
-        let named = self.named().filter(|entry| member.accepts_feature(entry));
+        let named = self.named_features().filter(|entry| member.accepts_feature(entry));
         switches.chain(named.flat_map(|name| ["--features", name])).collect()
     }
 
-    fn named(&self) -> impl Iterator<Item = &str> {
+    fn named_features(&self) -> impl Iterator<Item = &str> {
         self.features.iter().flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty())
     }
 
-    /// The features asked for, and all that those enable.
-    fn enabled(&self, member: &Member) -> BTreeSet<String> {
+    /// The features that the flags ask for, and every feature that those enable in turn.
+    fn enabled_features(&self, member: &Member) -> BTreeSet<String> {
         let own = format!("{}/", member.name);
         let mut pending: Vec<_> =
-            self.named().map(|name| name.strip_prefix(&own).unwrap_or(name)).collect();
+            self.named_features().map(|name| name.strip_prefix(&own).unwrap_or(name)).collect();
         pending.extend((!self.no_default_features).then_some("default"));
         pending.extend(member.features.keys().filter(|_| self.all_features).map(String::as_str));
         let mut enabled = BTreeSet::new();

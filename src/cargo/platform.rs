@@ -1,4 +1,4 @@
-//! The variables in which Cargo would describe the target to a build script.
+//! Describes the target with the variables that Cargo would give a build script.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ pub struct Platform {
     linker: Option<PathBuf>,
     /// What `rustc --print cfg` gives for each key.
     cfg: BTreeMap<String, Vec<String>>,
-    /// The most compilers to run at once, if not one for each core.
+    /// The most compilers to run at once. `None` means one for each core.
     pub jobs: Option<usize>,
 }
 
@@ -36,8 +36,8 @@ impl Platform {
         let mut answer = ask(&[])?;
         let host = answer.lines().next().unwrap_or_default().to_owned();
         let triple = target.clone().unwrap_or_else(|| host.clone());
-        // These can turn on `crt-static`, which changes how the host compiler is run.
-        // They can also change which `cfg(..)` tables hold, so Cargo looks twice.
+        // Rustflags can turn on `crt-static`, which changes how the host compiler is run. They can
+        // also change which `cfg(..)` tables apply, so Cargo resolves them twice, and so do we.
         let mut flags = Vec::new();
         let cfgs = |answer: &str| answer.lines().skip(1).flat_map(str::parse).collect::<Vec<_>>();
         for _ in 0..2 {
@@ -68,7 +68,7 @@ impl Platform {
         }
     }
 
-    /// What the package's build script would start from, with its outputs under `work_dir`.
+    /// The context that the package's build script would have, with `OUT_DIR` under `work_dir`.
     pub fn context(
         &self,
         package: &Package,

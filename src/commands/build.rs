@@ -1,4 +1,4 @@
-//! `build`: the build script's pipeline outside Cargo, where its progress can be seen.
+//! `build`: runs the build script's pipeline outside Cargo, where its progress can be shown.
 
 use opsmith::Result;
 use opsmith::base::cache::Cache;
@@ -7,16 +7,16 @@ use opsmith::emit::receipt::{Origin, Receipt, State};
 use opsmith::pipeline::{self, Goal};
 
 use super::lock::Lock;
-use crate::cargo::{BuildOptions, Setup};
-use crate::project::Opened;
+use crate::cargo::{BuildOptions, PackageBuild};
+use crate::project::LoadedPlan;
 use crate::ui::{self, Format};
 use crate::watch::Watcher;
 use crate::{compile_commands, live, receipt, timings};
 
 /// Compile the kernels with live progress, into the cache that `cargo build` uses
 ///
-/// It chooses the toolkit and the architectures as the build script does: from OPSMITH_ARCH and
-/// its kin, and from `[env]` in .cargo/config.toml. With --json it prints the receipt.
+/// It chooses the toolkit and the architectures as the build script does, from variables such as
+/// OPSMITH_ARCH, which `[env]` in .cargo/config.toml may set. With --json it prints the receipt.
 #[derive(clap::Args)]
 pub struct Build {
     /// Relock and rebuild whenever a source or the plan is saved
@@ -37,15 +37,15 @@ pub struct Build {
 impl Build {
     pub fn run(self) -> Result<()> {
         if !self.watch {
-            return self.options.each(|setup| self.build(setup));
+            return self.options.each(|package| self.build(package));
         }
-        let (setups, mut watcher) = (self.options.setups()?, Watcher::default());
+        let (packages, mut watcher) = (self.options.builds()?, Watcher::default());
         loop {
-            // Before the build, so that an edit during it starts the next one.
-            setups.iter().for_each(|setup| watcher.observe(&setup.project));
-            for setup in &setups {
-                let relocked = Lock::reporting(self.format).lock(&setup.project);
-                if let Err(error) = relocked.and_then(|()| self.build(setup)) {
+            // Observe before building, so that an edit during this build starts the next one.
+            packages.iter().for_each(|package| watcher.observe(&package.project));
+            for package in &packages {
+                let relocked = Lock::with_format(self.format).lock(&package.project);
+                if let Err(error) = relocked.and_then(|()| self.build(package)) {
                     ui::error(&error);
                 }
             }
@@ -54,10 +54,10 @@ impl Build {
         }
     }
 
-    fn build(&self, Setup { project, context }: &Setup) -> Result<()> {
+    fn build(&self, PackageBuild { project, context }: &PackageBuild) -> Result<()> {
         if self.compile_commands {
-            // First, since an editor is needed most when the build fails.
-            let Opened { plan, roots, .. } = project.open()?;
+            // Write the file before compiling, since the editor needs it most when the build fails.
+            let LoadedPlan { plan, roots, .. } = project.load_plan()?;
             context.relock_if_asked(&plan, &roots)?;
             let planned = pipeline::run(context, Goal::Explain, &mut |_| {})?;
             compile_commands::write(project, &receipt::parse(&planned.receipt)?)?;

@@ -1,4 +1,4 @@
-//! `cache`: what the cache holds and has saved, and making it smaller.
+//! `cache`: shows what the cache holds and the time that it has saved, or makes it smaller.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! `doctor`: looks at everything that a build depends on, and gives a remedy for each problem.
+//! `doctor`: checks everything that a build depends on, and gives a remedy for each problem.
 
 use std::collections::BTreeSet;
 
@@ -21,17 +21,17 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::cargo::Platform;
-use crate::project::Opened;
+use crate::project::LoadedPlan;
 use crate::ui::{self, Format};
 
 const PROBE_PLAN: &str = "schema_version = 1\n[operator.probe]\nsources = \"probe.cu\"\n";
-/// With `<cmath>`, where a toolkit and a newer C library tend to disagree.
+/// The probe includes `<cmath>`, where a toolkit and a newer C library often clash.
 const PROBE_SOURCE: &str =
     "#include <cmath>\n__global__ void probe(float* x) { *x = sqrtf(*x); }\n";
 
 /// Check the toolkit, compilers, driver, GPUs, libclang and cache, and compile a probe
 ///
-/// It fails if a CUDA build would. What only some work needs, such as a GPU, is a warning.
+/// This fails if a CUDA build would fail. A missing GPU, driver or libclang is only a warning.
 #[derive(clap::Args)]
 pub struct Doctor {
     /// The target to check for
@@ -92,8 +92,9 @@ fn examine(context: &Context, for_probe: Context) -> Vec<Finding> {
     let gpus =
         machine.cuda_gpus().as_ref().map(list).map_err(|_| machine.no_gpu("none found".into()));
     let architectures = architectures(&machine);
-    // Without a GPU that is a warning already, and a plan may have a fallback.
-    let unselected = if machine.named().is_ok_and(|named| named.is_none()) {
+    // If no variable names an architecture, finding none is only a warning, because a plan may
+    // have a fallback.
+    let architectures_level = if machine.named().is_ok_and(|named| named.is_none()) {
         Level::Warning
     } else {
         Level::Error
@@ -106,7 +107,7 @@ fn examine(context: &Context, for_probe: Context) -> Vec<Finding> {
         Finding::new("host compiler", Level::Error, host_compiler),
         Finding::new("driver", Level::Warning, driver(&machine)),
         Finding::new("GPUs", Level::Warning, gpus),
-        Finding::new("architectures", unselected, architectures.clone()),
+        Finding::new("architectures", architectures_level, architectures.clone()),
     ];
     if let Ok(toolkit) = toolkit {
         let compiled = probe(for_probe, toolkit, architectures.is_ok());
@@ -154,7 +155,7 @@ fn probe(mut context: Context, toolkit: &Toolkit, has_architectures: bool) -> Re
     let root = &context.package.root;
     files::write(&root.join(plan::FILE), PROBE_PLAN)?;
     files::write(&root.join("probe.cu"), PROBE_SOURCE)?;
-    Opened::new(Plan::load(&context.package)?)?.draft(Regenerate::Outdated)?.save(root)?;
+    LoadedPlan::new(Plan::load(&context.package)?)?.draft(Regenerate::Outdated)?.save(root)?;
     let finished = pipeline::run(&context, Goal::Build, &mut |_| {})?;
     let receipt = crate::receipt::parse(&finished.receipt)?;
     let (architectures, time) = (list(receipt.architectures()), ui::time(receipt.seconds));
@@ -171,7 +172,7 @@ fn cache(context: &Context) -> Result<String> {
 }
 
 impl Finding {
-    /// `level` is how bad a failure of this check is.
+    /// The finding has `level` if the check failed, and [`Level::Ok`] otherwise.
     fn new(check: &'static str, level: Level, outcome: Result<String>) -> Self {
         let (level, summary, error) = match outcome {
             Ok(summary) => (Level::Ok, summary, None),
@@ -185,10 +186,10 @@ impl Finding {
     fn lines(&self) -> Vec<String> {
         let mark = match self.level {
             Level::Ok => ui::GOOD.apply_to("ok"),
-            Level::Warning => ui::DOUBTFUL.apply_to("warning"),
+            Level::Warning => ui::WARNING.apply_to("warning"),
             Level::Error => ui::BAD.apply_to("error"),
         };
-        let help = ui::NOTABLE.apply_to("help:");
+        let help = ui::ACCENT.apply_to("help:");
         let remedies = self.remedies.iter().map(|remedy| format!("{help} {remedy}"));
         let more =
             self.evidence.iter().cloned().chain(remedies).map(|line| format!("{:25}{line}", ""));

@@ -1,4 +1,4 @@
-//! `explain`: why each unit would be rebuilt, why it last was, and why these architectures.
+//! `explain`: says what the next build would compile and why, and what the last one compiled.
 
 use std::collections::BTreeSet;
 
@@ -9,14 +9,15 @@ use opsmith::pipeline::{self, Goal};
 use opsmith::{Error, Result};
 use serde_json::json;
 
-use crate::cargo::{BuildOptions, Setup};
+use crate::cargo::{BuildOptions, PackageBuild};
 use crate::receipt;
 use crate::ui::{self, Format};
 
-/// Say why each unit would be rebuilt, why it last was, and why these architectures
+/// Say which units a build would compile and why, and how the architectures were chosen
 ///
-/// It compiles nothing. With --json it prints the receipt of the build that would happen, which
-/// has each unit's command, and under `last_build` the receipt of the last one that compiled.
+/// This compiles nothing. It also shows the last build that compiled something. With --json it
+/// prints the next build's receipt, which has each unit's command, and the last build's receipt
+/// under `last_build`.
 #[derive(clap::Args)]
 pub struct Explain {
     /// Show only the units whose path contains this, each with its command
@@ -30,10 +31,10 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(self) -> Result<()> {
-        self.options.each(|setup| self.explain(setup))
+        self.options.each(|build| self.explain(build))
     }
 
-    fn explain(&self, Setup { context, .. }: &Setup) -> Result<()> {
+    fn explain(&self, PackageBuild { context, .. }: &PackageBuild) -> Result<()> {
         let next = pipeline::run(context, Goal::Explain, &mut |_| {})?.receipt;
         let last = receipt::last(&context.package, &context.cache);
         if self.format.json {
@@ -56,7 +57,7 @@ impl Explain {
             ui::print(format!("CUDA {version} at {nvcc}, found through {}", cuda.found_by));
         }
         next.operators.iter().flat_map(|module| self.next_build(module)).for_each(ui::print);
-        // One from another version of opsmith has nothing to tell.
+        // Skip a receipt that another version of opsmith wrote and this one cannot read.
         if let Some(last) = last.and_then(|text| receipt::parse(&text).ok()) {
             self.last_build(&last).iter().for_each(ui::print);
         }
@@ -90,7 +91,7 @@ impl Explain {
         let row = |unit: &&Unit| {
             let verdict = match unit.state {
                 State::Reused => ui::GOOD.apply_to("cached"),
-                State::Built | State::Stale => ui::DOUBTFUL.apply_to("would build"),
+                State::Built | State::Stale => ui::WARNING.apply_to("would build"),
             };
             [verdict.to_string(), unit.name.clone(), unit.reason.clone()]
         };
@@ -119,7 +120,7 @@ impl Explain {
                 reason += &format!("; {} came from the cache", list(skipped));
             }
             if let Some(cause) = &unit.plain_because {
-                reason += &format!("; it ran as one nvcc command, as {cause}");
+                reason += &format!("; it ran as one nvcc command, because {cause}");
             }
             ["built".to_owned(), unit.name.clone(), ui::time(unit.seconds_spent()), reason]
         };

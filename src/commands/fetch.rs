@@ -1,4 +1,4 @@
-//! `fetch`: downloads what a build needs and will not download itself.
+//! `fetch`: downloads the trees and bundles that a build needs, since builds never download.
 
 use std::collections::BTreeSet;
 
@@ -13,15 +13,15 @@ use opsmith::select::refusal::describe;
 use opsmith::verify::{compare, table};
 use opsmith::{Error, Result};
 
-use crate::cargo::{BuildOptions, Platform, Setup};
+use crate::cargo::{BuildOptions, PackageBuild, Platform};
 use crate::downloads::{self, git, http};
-use crate::project::{self, Opened, Project};
+use crate::project::{self, LoadedPlan, Project};
 use crate::{outdated, ui};
 
 /// Download pinned header trees and prebuilt bundles, for this package and its dependencies
 ///
-/// Of each operator's bundles it takes the one that `cargo build` would choose here. Everything is
-/// checked against the lock.
+/// For each operator it downloads the bundle that `cargo build` would choose on this machine.
+/// Everything is checked against the lock.
 #[derive(clap::Args)]
 pub struct Fetch {
     /// Download every current bundle, whichever machine it is for
@@ -37,23 +37,27 @@ pub struct Fetch {
 impl Fetch {
     pub fn run(self) -> Result<()> {
         let platform = self.options.platform()?;
-        let packages = self.options.set_up(self.options.scope.packages()?, &platform)?;
-        let own: Vec<_> = packages.iter().filter(|setup| setup.project.has_plan()).collect();
-        project::each(&own, |setup| &setup.project, |setup| self.fetch(setup, true))?;
+        let packages = self.options.prepare(self.options.scope.packages()?, &platform)?;
+        let own: Vec<_> = packages.iter().filter(|build| build.project.has_plan()).collect();
+        project::each(&own, |build| &build.project, |build| self.fetch(build, true))?;
         let dependencies =
             if self.no_deps { Vec::new() } else { self.dependencies(&packages, &platform)? };
-        project::each(&dependencies, |setup| &setup.project, |setup| self.fetch(setup, false))?;
+        project::each(&dependencies, |build| &build.project, |build| self.fetch(build, false))?;
         let packages = count(own.len() + dependencies.len(), "package");
         ui::status("Finished", format!("fetching for {packages} with a plan"));
         Ok(())
     }
 
-    /// The packages with a lock that `dependents` need, apart from themselves.
-    fn dependencies(&self, dependents: &[Setup], platform: &Platform) -> Result<Vec<Setup>> {
+    /// The dependencies of `dependents` that have a lock, other than `dependents` themselves.
+    fn dependencies(
+        &self,
+        dependents: &[PackageBuild],
+        platform: &Platform,
+    ) -> Result<Vec<PackageBuild>> {
         let mut seen: BTreeSet<_> =
             dependents.iter().map(|own| own.project.member.id.clone()).collect();
-        let mut setups = Vec::new();
-        for Setup { project: dependent, .. } in dependents {
+        let mut builds = Vec::new();
+        for PackageBuild { project: dependent, .. } in dependents {
             let mut flags = self.options.feature_flags(&dependent.member);
             flags.extend(["--filter-platform", &platform.triple]);
             let found = dependent
@@ -65,36 +69,36 @@ impl Fetch {
                     let project = Project::new(member, None, &dependent.work_dir);
                     let context =
                         platform.context(&project.package, &features, &project.work_dir)?;
-                    setups.push(Setup { project, context });
+                    builds.push(PackageBuild { project, context });
                 }
             }
         }
-        Ok(setups)
+        Ok(builds)
     }
 
-    fn fetch(&self, Setup { project, context }: &Setup, is_own: bool) -> Result<()> {
-        let opened = project.open()?;
-        // An author fetches a new tree before there is a lock that has it.
+    fn fetch(&self, PackageBuild { project, context }: &PackageBuild, is_own: bool) -> Result<()> {
+        let loaded = project.load_plan()?;
+        // The package's own lock may be missing or outdated, since a new tree is fetched first.
         let lock = if is_own {
-            Lock::salvage(opened.plan.root())?
+            Lock::salvage(loaded.plan.root())?
         } else {
-            Lock::load(opened.plan.root())?
+            Lock::load(loaded.plan.root())?
         };
         let bundles = match self.all {
             true => (lock.bundles.iter())
                 .filter(|bundle| bundle.url.is_some() && outdated::is_current(bundle, &lock))
                 .collect(),
-            false => best_bundles(&opened.plan, &lock, context)?,
+            false => best_bundles(&loaded.plan, &lock, context)?,
         };
-        let shelf = Shelf::new(opened.plan.root(), &context.env)?;
+        let shelf = Shelf::new(loaded.plan.root(), &context.env)?;
         let outcomes = bundles.into_iter().map(|bundle| fetch_bundle(bundle, &shelf));
         let mut errors: Vec<_> = outcomes.filter_map(Result::err).collect();
-        errors.extend(fetch_trees(opened, &lock, context, is_own).err());
+        errors.extend(fetch_trees(loaded, &lock, context, is_own).err());
         Error::all(errors)
     }
 }
 
-/// For each module, the first bundle in the resolver's order that is here or can be downloaded.
+/// For each module, the best usable bundle that is on this machine or can be downloaded.
 fn best_bundles<'a>(
     plan: &'a Plan,
     lock: &'a Lock,
@@ -137,9 +141,9 @@ fn fetch_bundle(bundle: &LockedBundle, shelf: &Shelf) -> Result<()> {
                 ui::status("Fresh", &bundle.id);
                 return Ok(());
             }
-            // A build would find that file first, and it is not ours to replace.
+            // Builds would find this damaged file before a download, and it is the user's file.
             Err(error) if path != destination => {
-                return Err(error.help("remove it, and fetch again"));
+                return Err(error.help("remove that file, and fetch again"));
             }
             Err(_) => {}
         }
@@ -151,9 +155,10 @@ fn fetch_bundle(bundle: &LockedBundle, shelf: &Shelf) -> Result<()> {
     Ok(())
 }
 
-/// A dependency can do with its vendored copy. Its author needs the whole tree, to lock and vendor.
-fn fetch_trees(opened: Opened, lock: &Lock, context: &Context, is_own: bool) -> Result<()> {
-    let Opened { plan, roots, .. } = opened;
+/// Downloads the plan's git trees. The user's own package needs each whole tree, to lock and
+/// vendor. A dependency needs only the trees that it uses and has no vendored copy of.
+fn fetch_trees(loaded: LoadedPlan, lock: &Lock, context: &Context, is_own: bool) -> Result<()> {
+    let LoadedPlan { plan, roots, .. } = loaded;
     for (name, tree) in &plan.trees {
         let Tree::Git { url, revision } = tree else { continue };
         let is_used = (plan.operators.iter())
@@ -171,12 +176,12 @@ fn fetch_trees(opened: Opened, lock: &Lock, context: &Context, is_own: bool) -> 
             git::check_out(url, revision, plan.root(), &destination)?;
         }
     }
-    check_trees(&Opened::new(plan)?, lock)
+    check_trees(&LoadedPlan::new(plan)?, lock)
 }
 
-/// Fails for a tree that differs from the lock although nothing else of its operator does. Where
-/// more differs, the author is editing, and `lock` comes next.
-fn check_trees(Opened { plan, roots, cache }: &Opened, lock: &Lock) -> Result<()> {
+/// Fails if a tree differs from the lock while the rest of its operator matches. If sources or
+/// settings differ too, the author is in the middle of an edit and will run `lock` next.
+fn check_trees(LoadedPlan { plan, roots, cache }: &LoadedPlan, lock: &Lock) -> Result<()> {
     let mut surveyor = Surveyor::new(plan, roots, cache);
     for operator in plan.operators.iter().filter(|operator| !operator.trees().is_empty()) {
         let (Some(locked), survey) =

@@ -10,10 +10,10 @@ use super::init::PLAN_HEADING;
 use crate::project::Scope;
 use crate::{ferrum, ui};
 
-/// Write a plan and a lock from ferrum's locked plans, if none of their files has drifted
+/// Write a plan and a lock from ferrum's locked plans, if their files still match their hashes
 #[derive(clap::Args)]
 pub struct Import {
-    /// One JSON file for each operator. The paths in them start from the package
+    /// One JSON file for each operator. Paths in these files are relative to the package
     #[arg(required = true, value_name = "PLAN.json")]
     plans: Vec<PathBuf>,
     #[command(flatten)]
@@ -29,8 +29,9 @@ impl Import {
 
         let mut text = PLAN_HEADING.to_owned();
         for plan in &plans {
-            // A first lock shows which headers the scan finds by itself.
-            let scanned = project.try_plan(&format!("{PLAN_HEADING}{}", plan.to_toml(&[])))?;
+            // A trial lock shows which headers opsmith finds by itself. The plan lists the rest.
+            let scanned =
+                project.draft_first_lock(&format!("{PLAN_HEADING}{}", plan.to_toml(&[])))?;
             let (reached, listed) = (&scanned.surveys[&plan.name()].files, plan.paths()?);
             let unreached: Vec<SourcePath> =
                 listed.iter().filter(|path| !reached.contains_key(path)).cloned().collect();
@@ -44,7 +45,7 @@ impl Import {
                 ));
             }
         }
-        project.adopt_plan(&text, &project.try_plan(&text)?)?;
+        project.save_first_plan(&text, &project.draft_first_lock(&text)?)?;
         ui::help("`cargo opsmith init` adds build.rs and the dependency, if the crate lacks them");
         Ok(())
     }

@@ -8,7 +8,7 @@ use opsmith::{Error, Result};
 use toml_edit::{DocumentMut, Item};
 
 use super::lock::Lock;
-use crate::cargo::{Member, Source};
+use crate::cargo::{LibrarySource, Member};
 use crate::discovery;
 use crate::project::{Project, Scope};
 use crate::ui::{self, Format};
@@ -18,11 +18,11 @@ const DEPENDENCIES: &str = "build-dependencies";
 
 /// Add opsmith to an existing crate: a plan for its kernels, the lock, build.rs and the dependency
 ///
-/// What the crate already has of these is kept.
+/// If the crate already has any of these, it is kept.
 #[derive(clap::Args)]
 pub struct Init {
     #[command(flatten)]
-    source: Source,
+    source: LibrarySource,
     #[command(flatten)]
     scope: Scope,
 }
@@ -30,19 +30,19 @@ pub struct Init {
 impl Init {
     pub fn run(self) -> Result<()> {
         let project = self.scope.one()?;
-        // All that can be refused comes before the first write.
+        // Everything that can be refused is checked before the first write.
         let manifest = Manifest::read(project.member.manifest_path.as_ref())?;
         let dependency = (!manifest.has_dependency()).then(|| self.source.to_toml()).transpose()?;
         if !project.has_plan() {
             let operators = discovery::operators(&project.package.root)?;
             let text = PLAN_HEADING.to_owned() + &inherited_defaults(&project.member) + &operators;
-            project.adopt_plan(&text, &project.try_plan(&text)?)?;
+            project.save_first_plan(&text, &project.draft_first_lock(&text)?)?;
         } else if !project.package.root.join(lock::FILE).exists() {
-            Lock::reporting(Format::default()).lock(&project)?;
+            Lock::with_format(Format::default()).lock(&project)?;
         }
         add_build_script(&project, &manifest, self.scope.plan_dir.as_deref())?;
         dependency.map_or(Ok(()), |dependency| manifest.add_dependency(&dependency))?;
-        // Where there is a library, Cargo links the kernels into that alone.
+        // If the package has a library, Cargo links the kernels only into the library.
         let place = project.member.library().map(|root| format!(" in {}", ui::path(root)));
         ui::help(format!(
             "get the generated modules with `include!(concat!(env!(\"OUT_DIR\"), \"/operators.rs\"));`{}",
@@ -83,7 +83,7 @@ fn add_build_script(project: &Project, manifest: &Manifest, plan_dir: Option<&Pa
     Ok(())
 }
 
-/// The statement that builds the plan, and a whole script around it.
+/// Returns the statement that builds the plan, and a whole build.rs that contains it.
 fn build_script(plan_dir: Option<&Path>) -> (String, String) {
     let (call, returned, end) = match plan_dir {
         None => ("opsmith::build();".to_owned(), "", ""),

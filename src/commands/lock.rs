@@ -12,13 +12,14 @@ use opsmith::verify::{self, Difference};
 use serde_json::{Value, json};
 
 use crate::outdated;
-use crate::project::{Opened, Project, Scope};
-use crate::shipping::{self, Listing};
+use crate::project::{LoadedPlan, Project, Scope};
+use crate::shipping::{self, PackageListing};
 use crate::ui::{self, Format};
 
 /// Write Operators.lock and the bindings, and say what changed
 ///
-/// It needs no CUDA toolkit, and libclang only when a bindings header or its defines changed.
+/// This needs no CUDA toolkit. It needs libclang only when a bindings header or its defines
+/// have changed.
 #[derive(clap::Args)]
 pub struct Lock {
     /// Generate all bindings again, even those whose headers are unchanged
@@ -60,23 +61,23 @@ impl Lock {
         self.scope.each(|project| self.lock(project))
     }
 
-    /// As other commands relock.
-    pub fn reporting(format: Format) -> Self {
+    /// The command with its default options, for other commands that relock.
+    pub fn with_format(format: Format) -> Self {
         Self { regenerate: false, format, scope: Scope::default() }
     }
 
     pub fn lock(&self, project: &Project) -> Result<()> {
-        let (opened, name) = (project.open()?, &project.package.name);
-        let Opened { plan, roots, .. } = &opened;
-        let mut listing = Listing::start(project);
+        let (loaded, name) = (project.load_plan()?, &project.package.name);
+        let LoadedPlan { plan, roots, .. } = &loaded;
+        let mut listing = PackageListing::start(project);
         let regenerate = if self.regenerate { Regenerate::All } else { Regenerate::Outdated };
-        let draft = opened.draft(regenerate)?;
+        let draft = loaded.draft(regenerate)?;
         let is_first = !plan.root().join(lock::FILE).exists();
         let had_bindings = plan.root().join(lock::bindings::FILE).exists();
         let written = draft.save(plan.root())?;
         if is_first || !had_bindings && written.contains(&lock::bindings::FILE) {
-            // Cargo lists only files that exist.
-            listing = Listing::start(project);
+            // Cargo lists only files that exist, so ask again now that the new files do.
+            listing = PackageListing::start(project);
         }
         let left_out =
             listing.left_out(shipping::needed(plan, &draft.lock, draft.surveys.values()));
@@ -97,7 +98,7 @@ impl Lock {
         }
         project.unknown_features(plan).iter().for_each(ui::warn_of);
         outdated::warn_of(&outdated);
-        shipping::complaint(&left_out).iter().for_each(ui::warn_of);
+        shipping::left_out_error(&left_out).iter().for_each(ui::warn_of);
         Ok(())
     }
 }

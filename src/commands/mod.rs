@@ -1,4 +1,4 @@
-//! The subcommands, one to a file.
+//! The subcommands. Each has a file of its own.
 
 mod build;
 mod cache;

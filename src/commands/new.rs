@@ -9,15 +9,15 @@ use opsmith::lock::write::Regenerate;
 use opsmith::plan::Plan;
 use opsmith::{Error, Result};
 
-use crate::cargo::Source;
-use crate::project::Opened;
+use crate::cargo::LibrarySource;
+use crate::project::LoadedPlan;
 use crate::ui;
 
 /// Every file under `templates/`, by its path there.
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/templates.rs"));
 
-/// Ends the name of a file that has placeholders.
-const FILLED_IN: &str = ".in";
+/// A template file whose name ends in this has placeholders, such as `{{name}}`.
+const TEMPLATE_SUFFIX: &str = ".in";
 
 /// Create a crate with a working GPU operator
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub struct New {
     #[arg(long)]
     name: Option<String>,
     #[command(flatten)]
-    source: Source,
+    source: LibrarySource,
 }
 
 fn template_names() -> Vec<&'static str> {
@@ -68,7 +68,7 @@ impl New {
         let prefix = format!("{}/", self.template);
         for (path, bytes) in FILES {
             let Some(path) = path.strip_prefix(&prefix) else { continue };
-            let Some(path) = path.strip_suffix(FILLED_IN) else {
+            let Some(path) = path.strip_suffix(TEMPLATE_SUFFIX) else {
                 files::write(&package.root.join(path), bytes)?;
                 continue;
             };
@@ -80,15 +80,16 @@ impl New {
             files::write(&package.root.join(path), text)?;
         }
         files::write(&package.root.join(".gitignore"), "/target\n")?;
-        // The template's lock names another package. Its bindings stand, so no libclang is needed.
-        Opened::new(Plan::load(package)?)?
+        // Relock, because the template's lock names another package. The template's bindings are
+        // still valid, so this needs no libclang.
+        LoadedPlan::new(Plan::load(package)?)?
             .draft(Regenerate::Outdated)?
             .save(&package.root)
             .map(drop)
     }
 }
 
-/// Cargo refuses a package under a workspace that does not list it.
+/// Whether `root` may lie in a workspace. Cargo refuses such a package unless it is a member.
 fn is_below_a_manifest(root: &Path) -> bool {
     let root = dunce::canonicalize(root).unwrap_or_else(|_| root.to_owned());
     root.ancestors().skip(1).any(|dir| dir.join("Cargo.toml").is_file())
@@ -103,5 +104,5 @@ fn check_name(name: &str) -> Result<()> {
         return Ok(());
     }
     Err(Error::new(format!("{name:?} cannot name the package"))
-        .help("pass --name with another: letters, digits, `-` and `_`, starting with a letter"))
+        .help("pass --name with a name of letters, digits, `-` and `_` that starts with a letter"))
 }

@@ -10,7 +10,7 @@ use opsmith::pipeline::Goal;
 use opsmith::{Digest, Error, Result};
 use serde_json::json;
 
-use crate::cargo::{BuildOptions, Setup};
+use crate::cargo::{BuildOptions, PackageBuild};
 use crate::downloads::http;
 use crate::project::Project;
 use crate::ui::{self, Format};
@@ -29,10 +29,10 @@ pub struct Pack {
     /// Where to write the bundles [default: prebuilt/ in the package]
     #[arg(short, long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Where you will upload them, for `cargo opsmith fetch`; each file's name is added to it
+    /// The URL of the folder that you will upload the bundles to, for `cargo opsmith fetch`
     #[arg(long, value_name = "BASE")]
     url: Option<String>,
-    /// Leave out the static CUDA runtime, so that users need a toolkit to link
+    /// Leave out the static CUDA runtime; users then need a toolkit to link
     #[arg(long)]
     no_cudart: bool,
     /// Build nothing; drop the bundles that were made from an earlier lock, and their files
@@ -49,11 +49,11 @@ impl Pack {
         self.url.as_deref().map_or(Ok(()), http::check_url)?;
         match self.prune {
             true => self.options.scope.each(|project| self.prune(project)),
-            false => self.options.each(|setup| self.pack(setup)),
+            false => self.options.each(|build| self.pack(build)),
         }
     }
 
-    fn pack(&self, Setup { project, context }: &Setup) -> Result<()> {
+    fn pack(&self, PackageBuild { project, context }: &PackageBuild) -> Result<()> {
         let root = &project.package.root;
         let dir = self.out.clone().unwrap_or_else(|| root.join(DEFAULT_DIR));
         let bundles = live::run(context, Goal::Pack { carries_runtime: !self.no_cudart })?.bundles;
@@ -73,7 +73,7 @@ impl Pack {
             files::update(&file, &bytes)?;
             bundle.path = within(root, &file).map(|path| path.parse()).transpose()?;
             let replaced = lock.bundles.extract_if(.., |old| old.id == bundle.id).last();
-            // The same bytes can still be had where they were.
+            // If the bytes are unchanged, the old URL still serves them.
             let old_url =
                 replaced.filter(|old| old.sha256 == bundle.sha256).and_then(|old| old.url);
             let url =
@@ -84,7 +84,7 @@ impl Pack {
             match (&bundle.url, &bundle.path) {
                 (Some(url), _) => ui::help(format!("upload it to {url}")),
                 (None, None) => ui::help(
-                    "it is outside the package, so builds need OPSMITH_PREBUILT to find it",
+                    "the bundle is outside the package, so builds need OPSMITH_PREBUILT to find it",
                 ),
                 (None, Some(_)) => {}
             }

@@ -16,13 +16,13 @@ use crate::progress::{ProgressDisplay, Task};
 use crate::ui::{self, Format};
 
 const INTERVAL: Duration = Duration::from_millis(200);
-/// A live build rewrites its file several times a second. One that was killed leaves it behind.
-const SILENCE_OF_THE_DEAD: Duration = Duration::from_secs(5);
+/// A running build rewrites its file several times a second. An older file is from a killed build.
+const MAX_AGE: Duration = Duration::from_secs(5);
 
 /// Show the progress of running `cargo build`s, in a second terminal
 #[derive(clap::Args)]
 pub struct Progress {
-    /// Print the present state and exit, as --json does
+    /// Print the present state and exit; --json implies this
     #[arg(long)]
     once: bool,
     #[command(flatten)]
@@ -55,8 +55,8 @@ impl Progress {
 /// The progress files in `dir` whose builds are still running.
 fn running(dir: &Path) -> Vec<Value> {
     let read = |path: PathBuf| {
-        let silence = path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default();
-        let is_live = silence < SILENCE_OF_THE_DEAD && path.extension()? == "json";
+        let age = path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default();
+        let is_live = age < MAX_AGE && path.extension()? == "json";
         serde_json::from_slice(&is_live.then(|| files::read(&path))?.ok()?).ok()
     };
     files::entries(dir).into_iter().filter_map(read).collect()

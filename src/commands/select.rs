@@ -1,4 +1,4 @@
-//! `select`: the resolver's verdict on every candidate, for this machine or a described one.
+//! `select`: shows the verdict on every candidate, for this machine or one that a file describes.
 
 use std::path::{Path, PathBuf};
 
@@ -13,16 +13,16 @@ use opsmith::verify::verify;
 use opsmith::{Error, Result};
 use serde_json::json;
 
-use crate::cargo::{BuildOptions, Setup};
-use crate::project::Opened;
+use crate::cargo::{BuildOptions, PackageBuild};
+use crate::project::LoadedPlan;
 use crate::ui::{self, Format};
 
-/// Show which bundle or back end a build would take, with every reason against the others
+/// Show which bundle or back end a build would use, and why each other one is rejected
 ///
-/// It fails if nothing can provide some module.
+/// This fails if a required module has no usable candidate.
 #[derive(clap::Args)]
 pub struct Select {
-    /// Judge for the machine that this TOML or JSON file describes
+    /// Choose for the machine that this TOML or JSON file describes
     #[arg(long, value_name = "FILE")]
     host: Option<PathBuf>,
     #[command(flatten)]
@@ -37,15 +37,15 @@ impl Select {
         if let Some(host) = described.as_ref().filter(|host| !host.target.is_empty()) {
             self.options.target.get_or_insert_with(|| host.target.clone());
         }
-        self.options.each(|setup| self.select(setup, described.as_ref()))
+        self.options.each(|build| self.select(build, described.as_ref()))
     }
 
     fn select(
         &self,
-        Setup { project, context }: &Setup,
+        PackageBuild { project, context }: &PackageBuild,
         described: Option<&HostProfile>,
     ) -> Result<()> {
-        let Opened { plan, roots, cache } = project.open()?;
+        let LoadedPlan { plan, roots, cache } = project.load_plan()?;
         let verified = verify(&plan, &roots, &cache, |operator| context.wants(operator))?;
         let (machine, shelf) = (&context.machine(), &Shelf::new(plan.root(), &context.env)?);
         let decider = Decider { verified: &verified, machine, shelf, is_skipped: false };
@@ -53,9 +53,9 @@ impl Select {
         for mut module in context.modules(&plan, &verified.lock)? {
             let (host, verdicts, error) = match described {
                 Some(host) => {
-                    let host = complete(host.clone(), context, module.selection.clone());
+                    let host = with_defaults(host.clone(), context, module.selection.clone());
                     let verdicts = module.judge(&host);
-                    let error = unprovided(&module, &verdicts);
+                    let error = no_candidate_error(&module, &verdicts);
                     (host, verdicts, error)
                 }
                 None => {
@@ -82,8 +82,8 @@ fn best(verdicts: &[Verdict]) -> Option<&Verdict> {
     verdicts.first().filter(|best| best.rejections.is_empty())
 }
 
-/// The error if a described machine can neither have the module nor do without it.
-fn unprovided(module: &Alternatives, verdicts: &[Verdict]) -> Option<Error> {
+/// The error for a required module that has no usable candidate on the described machine.
+fn no_candidate_error(module: &Alternatives, verdicts: &[Verdict]) -> Option<Error> {
     (best(verdicts).is_none() && !module.can_be_left_out(verdicts)).then(|| {
         Error::new(format!("nothing can provide `{}` on that machine", module.name))
             .details(describe(verdicts))
@@ -104,8 +104,12 @@ fn read_host(path: &Path) -> Result<HostProfile> {
     })
 }
 
-/// Fills in what a description need not spell out.
-fn complete(mut host: HostProfile, context: &Context, selection: Option<Selection>) -> HostProfile {
+/// Fills in the fields that a machine's description may leave out.
+fn with_defaults(
+    mut host: HostProfile,
+    context: &Context,
+    selection: Option<Selection>,
+) -> HostProfile {
     let target = &context.target;
     let fields = [
         (&mut host.target, &target.triple),
@@ -124,12 +128,12 @@ fn complete(mut host: HostProfile, context: &Context, selection: Option<Selectio
     host
 }
 
-/// A row for each candidate, best first, and under it a line for each reason against it.
+/// A row for each candidate, best first. A rejected candidate's reasons follow its row.
 fn table(verdicts: &[Verdict]) -> Vec<String> {
     let row = |(rank, verdict): (usize, &Verdict)| {
         let mark = match (rank, verdict.rejections.is_empty()) {
             (0, true) => ui::GOOD.apply_to("chosen"),
-            (_, true) => ui::NOTABLE.apply_to("usable"),
+            (_, true) => ui::ACCENT.apply_to("usable"),
             (_, false) => ui::BAD.apply_to("rejected"),
         };
         let kind = match (verdict.is_prebuilt, verdict.rejections.is_empty()) {

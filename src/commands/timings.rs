@@ -1,4 +1,4 @@
-//! `timings`: the page of `build --timings`, for a build that has already happened.
+//! `timings`: writes the page of `build --timings` for a build that has already happened.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `toolkit`: CUDA toolkits from NVIDIA's wheels, in the user's own folder.
+//! `toolkit`: installs CUDA toolkits from NVIDIA's wheels into the user's home, and finds them.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -31,7 +31,7 @@ const LATER_INSPECTORS: [&str; 2] =
 pub enum Toolkit {
     /// Install a toolkit from NVIDIA's wheels, through pip
     ///
-    /// Builds use it when they find no other. NVIDIA's licence applies to it.
+    /// Builds use this toolkit when they find no other. NVIDIA's licence applies to it.
     Install {
         /// The CUDA release, 13.0 or later
         #[arg(default_value_t = TESTED, value_parser = parse_version)]
@@ -147,13 +147,13 @@ fn install(version: Version, env: &Env) -> Result<()> {
         return Err(Error::new(format!("NVIDIA's wheels for CUDA {version} have no nvcc"))
             .help(format!("install {TESTED}, or set CUDA_HOME to a toolkit from elsewhere")));
     }
-    // The wheels' licences stay with what they cover.
+    // Keep each wheel's licence with the toolkit.
     for name in files::names(staging.path()).iter().filter(|name| name.ends_with(".dist-info")) {
         let kept = unpacked.join("wheels").join(name);
         files::create_parent(&kept)?;
         std::fs::rename(staging.path().join(name), &kept).doing("write", &kept)?;
     }
-    // Another install may have finished first, which is as good.
+    // If another install finished first, its copy serves as well.
     if let (Err(error), false) =
         (std::fs::rename(&unpacked, &root).doing("create", &root), has_nvcc(&root, env))
     {
@@ -173,19 +173,19 @@ fn requirements(version: Version) -> Vec<String> {
 }
 
 fn find_pip(env: &Env) -> Result<Command> {
-    const WAYS: [(&str, &[&str]); 4] =
+    const INSTALLERS: [(&str, &[&str]); 4] =
         [("python3", &["-m", "pip"]), ("python", &["-m", "pip"]), ("pip", &[]), ("uv", &["pip"])];
     let command = |(program, args): (&str, &[&str])| {
         let mut command = env.command(program);
         command.args(args);
         command
     };
-    let works = |way: &(&str, &[&str])| {
+    let works = |installer: &(&str, &[&str])| {
         let status =
-            command(*way).arg("--help").stdout(Stdio::null()).stderr(Stdio::null()).status();
+            command(*installer).arg("--help").stdout(Stdio::null()).stderr(Stdio::null()).status();
         status.is_ok_and(|status| status.success())
     };
-    WAYS.into_iter().find(works).map(command).ok_or_else(|| {
+    INSTALLERS.into_iter().find(works).map(command).ok_or_else(|| {
         Error::new("neither pip nor uv was found")
             .help("install one, as with `apt install python3-pip`")
     })
@@ -201,9 +201,10 @@ fn has_nvcc(root: &Path, env: &Env) -> bool {
     env.which(root.join("bin/nvcc")).is_some()
 }
 
-/// Only nvcc itself knows, if a wrapper stands before it. It cannot say without a host compiler.
+/// The toolkit's root. `found` may be a wrapper script, so this asks nvcc. Without a host compiler
+/// nvcc cannot answer, and the root is taken to be the folder above `bin`.
 fn root_of(found: &Located, env: &Env) -> PathBuf {
     let probe = |cache| toolkit::Toolkit::probe(found, env, &Target::default(), &cache);
-    let near = || found.nvcc.ancestors().nth(2).unwrap_or(&found.nvcc).to_owned();
-    Cache::open(env, None).and_then(probe).map_or_else(|_| near(), |toolkit| toolkit.root())
+    let above_bin = || found.nvcc.ancestors().nth(2).unwrap_or(&found.nvcc).to_owned();
+    Cache::open(env, None).and_then(probe).map_or_else(|_| above_bin(), |toolkit| toolkit.root())
 }

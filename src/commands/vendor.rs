@@ -1,4 +1,4 @@
-//! `vendor`: copies the headers reached in outside trees into the package.
+//! `vendor`: copies the headers that the sources use from outside trees into the package.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,22 +11,23 @@ use opsmith::verify::Verified;
 use opsmith::{Error, Result};
 
 use crate::inventory::{Inventory, link_between};
-use crate::project::{Opened, Project, Scope};
+use crate::project::{LoadedPlan, Project, Scope};
 use crate::ui;
 
 const LICENCE_PREFIXES: [&str; 5] = ["LICENSE", "LICENCE", "COPYING", "COPYRIGHT", "NOTICE"];
 
-/// Neither git nor Cargo keeps an empty folder, and a plan's include folders must exist.
+/// The name and text of a file for include folders that would be empty. Neither git nor Cargo
+/// keeps an empty folder, and a plan's include folders must exist.
 const PLACEHOLDER: (&str, &str) = ("opsmith-keep.txt", "The plan names this include folder.\n");
 
-/// Copy the headers reached in outside trees, with their licence, to vendored/
+/// Copy the headers used from outside trees, and their licences, to vendored/
 ///
 /// A published crate then builds with no git and no network.
 #[derive(clap::Args)]
 pub struct Vendor {
     /// The trees to copy [default: all]
     trees: Vec<String>,
-    /// A licence file to add, for a tree that has none at its top
+    /// A licence file to add, for a tree whose top folder has none
     #[arg(long, value_name = "FILE")]
     license: Vec<PathBuf>,
     #[command(flatten)]
@@ -39,8 +40,8 @@ impl Vendor {
     }
 
     fn vendor(&self, project: &Project) -> Result<()> {
-        let opened = project.open()?;
-        let known: Vec<_> = opened.plan.trees.keys().map(String::as_str).collect();
+        let loaded = project.load_plan()?;
+        let known: Vec<_> = loaded.plan.trees.keys().map(String::as_str).collect();
         if known.is_empty() {
             ui::status("Unchanged", format!("{}: the plan has no tree", project.package.name));
         } else if let Some(unknown) = self.trees.iter().find(|name| !known.contains(&name.as_str()))
@@ -48,17 +49,17 @@ impl Vendor {
             return Err(Error::new(format!("the plan has no tree `{unknown}`"))
                 .help(suggest(unknown, &known)));
         }
-        let verified = opened.verify_all()?;
+        let verified = loaded.verify_all()?;
         let is_chosen = |name: &&str| {
             verified.operators.iter().any(|operator| operator.trees().contains(name))
                 && (self.trees.is_empty() || self.trees.iter().any(|tree| tree == name))
         };
-        known.into_iter().filter(is_chosen).try_for_each(|name| self.copy(name, &opened, &verified))
+        known.into_iter().filter(is_chosen).try_for_each(|name| self.copy(name, &loaded, &verified))
     }
 
-    fn copy(&self, name: &str, opened: &Opened, verified: &Verified) -> Result<()> {
+    fn copy(&self, name: &str, loaded: &LoadedPlan, verified: &Verified) -> Result<()> {
         let (source, destination) =
-            (opened.roots.tree(name)?, opened.plan.root().join(Roots::vendored(name)));
+            (loaded.roots.tree(name)?, loaded.plan.root().join(Roots::vendored(name)));
         if files::exists(&destination)?
             && files::real_path(source)? == files::real_path(&destination)?
         {
@@ -73,7 +74,7 @@ impl Vendor {
         let mut contents = BTreeMap::new();
         for path in verified.surveys.values().flat_map(|survey| survey.files.keys()).filter(in_tree)
         {
-            contents.insert(path.relative().to_owned(), files::read(&opened.roots.on_disk(path)?)?);
+            contents.insert(path.relative().to_owned(), files::read(&loaded.roots.on_disk(path)?)?);
         }
         let headers = contents.len();
         for dir in
@@ -90,7 +91,7 @@ impl Vendor {
             contents.insert(names.take(licence_name(path)), files::read(path)?);
         }
 
-        replace_copy(opened.plan.root(), &destination, &contents)?;
+        replace_copy(loaded.plan.root(), &destination, &contents)?;
         let size = ui::size(contents.values().map(|bytes| bytes.len() as u64).sum());
         let headers = count(headers, "header");
         ui::status(
@@ -111,13 +112,14 @@ fn is_licence(name: &str) -> bool {
     LICENCE_PREFIXES.iter().any(|prefix| name.to_uppercase().starts_with(prefix))
 }
 
-/// A name by which a later run knows the copy for a licence, and keeps it.
+/// The name for a licence's copy. It must look like a licence, so that later runs keep the file.
 fn licence_name(path: &Path) -> String {
     let name = files::name(path);
     if is_licence(&name) { name } else { format!("LICENSE-{name}") }
 }
 
-/// The licence files at a tree's top. A link that leaves the tree must not get a private file published.
+/// The licence files in a tree's top folder. A link that leaves the tree is skipped, since it
+/// could get a private file published.
 fn licences(tree: &Path) -> Vec<PathBuf> {
     let is_inside = |path: &Path| {
         let [path, tree] = [path, tree].map(dunce::canonicalize);

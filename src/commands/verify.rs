@@ -1,4 +1,4 @@
-//! `verify`: all that CI should check, since Cargo reruns a build script only by file times.
+//! `verify`: the checks for CI. A build is not enough, since Cargo goes by file times alone.
 
 use opsmith::base::text::count;
 use opsmith::lock::bindings;
@@ -8,8 +8,8 @@ use opsmith::verify::{Verified, verify};
 use opsmith::{Error, Result};
 use serde_json::json;
 
-use crate::project::{Opened, Project, Scope};
-use crate::shipping::{self, Listing};
+use crate::project::{LoadedPlan, Project, Scope};
+use crate::shipping::{self, PackageListing};
 use crate::ui::{self, Format};
 
 /// Check the lock, the bindings and what `cargo package` would ship
@@ -41,17 +41,17 @@ impl Verify {
     }
 
     fn check(&self, project: &Project) -> Result<()> {
-        let opened = project.open()?;
-        let listing = Listing::start(project);
-        let verified = opened.verify_all()?;
+        let loaded = project.load_plan()?;
+        let listing = PackageListing::start(project);
+        let verified = loaded.verify_all()?;
 
-        let mut errors = project.unknown_features(&opened.plan);
-        errors.extend(check_vendored(&opened).err());
+        let mut errors = project.unknown_features(&loaded.plan);
+        errors.extend(check_vendored(&loaded).err());
         if !self.no_bindings && !verified.bindings.sections.is_empty() {
-            errors.extend(check_bindings(&opened, &verified).err());
+            errors.extend(check_bindings(&loaded, &verified).err());
         }
-        let needed = shipping::needed(&opened.plan, &verified.lock, verified.surveys.values());
-        match shipping::complaint(&listing.left_out(needed)) {
+        let needed = shipping::needed(&loaded.plan, &verified.lock, verified.surveys.values());
+        match shipping::left_out_error(&listing.left_out(needed)) {
             Some(error) if !project.member.is_publishable() => ui::warn_of(&error),
             complaint => errors.extend(complaint),
         }
@@ -65,8 +65,8 @@ impl Verify {
     }
 }
 
-fn check_bindings(opened: &Opened, verified: &Verified) -> Result<()> {
-    let fresh = opened
+fn check_bindings(loaded: &LoadedPlan, verified: &Verified) -> Result<()> {
+    let fresh = loaded
         .draft(Regenerate::All)
         .map_err(|error| error.help("to verify all but the bindings, pass --no-bindings"))?;
     let differing = (fresh.bindings.sections.iter())
@@ -80,9 +80,9 @@ fn check_bindings(opened: &Opened, verified: &Verified) -> Result<()> {
     }))
 }
 
-/// Here the whole tree is preferred to its vendored copy, but those who depend on the crate have
-/// only the copy.
-fn check_vendored(Opened { plan, roots, cache }: &Opened) -> Result<()> {
+/// Verifies again with the vendored copies. This machine may use the whole trees, but the crate's
+/// users have only the copies.
+fn check_vendored(LoadedPlan { plan, roots, cache }: &LoadedPlan) -> Result<()> {
     let mut as_published = roots.clone();
     let mut differs = false;
     for name in plan.trees.keys() {

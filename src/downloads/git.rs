@@ -12,7 +12,7 @@ use opsmith::{Error, Result};
 use crate::inventory::Inventory;
 use crate::process::output_of;
 
-/// `destination` appears whole or not at all. A relative `url` starts from `base`.
+/// Creates `destination` whole or not at all. A relative `url` is resolved from `base`.
 pub fn check_out(url: &str, revision: &Revision, base: &Path, destination: &Path) -> Result<()> {
     let env = Env::from_process();
     let program = env.which("git").ok_or_else(|| {
@@ -30,7 +30,7 @@ pub fn check_out(url: &str, revision: &Revision, base: &Path, destination: &Path
         command.env("GIT_DIR", staging.path().join("git")).env("GIT_WORK_TREE", &tree);
         // Unlike `--object-format`, this variable does not trouble a git that is older than 2.28.
         command.env("GIT_DEFAULT_HASH", if revision.len() == 64 { "sha256" } else { "sha1" });
-        // A URL comes from a dependency's plan, so it must not name a helper program to run.
+        // The URL may come from a dependency's plan, so it must not make git run a helper program.
         command.env("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh");
         output_of(command.current_dir(base).args(args))
     };
@@ -41,7 +41,7 @@ pub fn check_out(url: &str, revision: &Revision, base: &Path, destination: &Path
             .details([format!("wanted {revision} from {url}")])
             .help("check the tree's `git` and `rev`")
     };
-    // Not every server hands out a single commit.
+    // Some servers refuse to send a single commit. Then fetch every branch and tag.
     git(&["fetch", "--quiet", "--depth=1", "--", url, &revision])
         .or_else(|_| {
             git(&["fetch", "--quiet", "--tags", "--", url, "+refs/heads/*:refs/remotes/all/*"])
@@ -53,12 +53,13 @@ pub fn check_out(url: &str, revision: &Revision, base: &Path, destination: &Path
     let files = listing.split_terminator('\0').map(|name| (name.to_owned(), None)).collect();
     Inventory { dir: tree.clone(), files }.save()?;
     match std::fs::rename(&tree, destination).doing("create", destination) {
-        // Another fetch may have finished first, which is as good.
+        // If another `fetch` finished first, its copy serves as well.
         Err(error) if !is_whole(destination) => Err(error.help("move that folder away")),
         _ => Ok(()),
     }
 }
 
+/// Whether [`check_out`] has completed at `destination`.
 pub fn is_whole(destination: &Path) -> bool {
     Inventory::load(destination).is_ok_and(|tree| !tree.files.is_empty())
 }

@@ -1,4 +1,4 @@
-//! The longest chain of steps that wait for each other. No number of cores builds faster.
+//! Finds the longest chain of steps that wait for each other. More cores cannot shorten it.
 
 use opsmith::emit::receipt::{Receipt, Step, Unit};
 
@@ -15,10 +15,10 @@ impl<'a> CriticalPath<'a> {
         longest(receipt.units().flat_map(Self::within))
     }
 
-    /// For each step of `unit`, the longest chain that ends in it.
+    /// For each step of `unit`, the longest chain that ends with that step.
     fn within(unit: &'a Unit) -> Vec<Self> {
         let mut order: Vec<_> = unit.steps.iter().enumerate().collect();
-        // A step starts after all that it waits for, so those have their chains by then.
+        // In order of starting time, a step comes after every step that it waited for.
         order.sort_by(|a, b| a.1.start.total_cmp(&b.1.start));
         let mut chains: Vec<_> = order.iter().map(|_| Self::default()).collect();
         for (index, step) in order {

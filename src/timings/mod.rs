@@ -1,4 +1,4 @@
-//! One self-contained HTML page of where a build's time went.
+//! Writes one self-contained HTML page that shows where a build's time went.
 
 mod critical_path;
 mod tables;
@@ -17,7 +17,7 @@ use critical_path::CriticalPath;
 
 pub const FILE: &str = "timings.html";
 
-/// Starts every page, which tells ours from another file.
+/// Every page starts with this, so that opsmith can recognise its own file.
 const PREAMBLE: &str = "<!DOCTYPE html>\n<!-- Written by cargo opsmith. -->\n";
 
 pub fn write(receipt: &Receipt, path: &Path) -> Result<()> {
@@ -54,6 +54,7 @@ fn page(receipt: &Receipt) -> Markup {
     }
 }
 
+/// The totals at the top of the page.
 fn figures(receipt: &Receipt, critical: &CriticalPath) -> Markup {
     let total =
         |seconds: fn(&Unit) -> f64| receipt.units().map(seconds).fold(0.0, |sum, each| sum + each);

@@ -1,4 +1,4 @@
-//! What ran in each job slot, and when.
+//! Draws what ran in each job slot, and when.
 
 use std::collections::BTreeMap;
 
