@@ -4,9 +4,11 @@
 
 mod architectures;
 mod backends;
+mod boundary;
 mod cli;
 mod docs;
 mod faults;
+mod headers;
 mod holes;
 mod launchers;
 mod limits;

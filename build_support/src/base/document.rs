@@ -172,6 +172,16 @@ impl Node {
         Ok(Table { place: &self.place, entries: Some(self.map()?) })
     }
 
+    /// Turns a string under `key` of this table into a table that holds it under `inner`.
+    pub fn expand(&mut self, key: &str, inner: &str) {
+        if let Value::Table(entries) = &mut self.value
+            && let Some((place, node @ Node { value: Value::Text(_), .. })) = entries.get_mut(key)
+        {
+            let entry = (inner.to_owned(), (place.clone(), node.clone()));
+            node.value = Value::Table(BTreeMap::from([entry]));
+        }
+    }
+
     /// Lays this value over `base`: tables merge, and lists follow the base's unless their
     /// key is in `replaced`.
     pub fn inherit(&mut self, base: &Node, replaced: &[&str]) {

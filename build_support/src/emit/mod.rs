@@ -6,4 +6,5 @@ pub mod link;
 pub mod progress;
 pub mod receipt;
 pub mod rust;
+mod types;
 pub mod warnings;

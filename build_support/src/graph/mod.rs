@@ -2,6 +2,7 @@
 //!
 //! The types here are all that `run` knows of a compiler.
 
+pub mod boundary;
 pub mod cuda;
 pub mod hip;
 pub mod host;

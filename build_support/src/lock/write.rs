@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::bindings::{self, Bindings};
+use super::bindings::items::Items;
+use super::bindings::{self, Bindings, stand_ins};
 use super::roots::Roots;
 use super::scan::{Directive, scan};
 use super::survey::{Survey, Surveyor};
@@ -13,6 +14,7 @@ use crate::base::cache::Cache;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, IoContext, Result};
 use crate::base::files;
+use crate::base::text::suggest;
 use crate::plan::{self, Operator, Plan};
 
 /// A lock and its bindings, worked out but not yet written.
@@ -62,6 +64,7 @@ impl Draft {
                     }
                     _ => generate(operator, header, &survey, roots)?,
                 };
+                check_replaced_types(operator, &code)?;
                 locked.bindings = Some(record(&code));
                 draft.bindings.sections.insert(operator.name.clone(), code);
             }
@@ -110,6 +113,24 @@ impl Draft {
             .iter()
             .try_for_each(|name| files::set_modified(&roots.package().join(name), edited))
     }
+}
+
+/// A toolkit's type may be absent, so that `[defaults]` can replace it for every operator.
+fn check_replaced_types(operator: &Operator, code: &str) -> Result<()> {
+    let known: Vec<_> = Items::read(code).types.into_keys().collect();
+    for (name, _) in &operator.binding_options.types {
+        if !known.contains(&name.as_str()) && !stand_ins::declares(name) {
+            let message =
+                format!("the bindings of `{}` have no type `{name}` to replace", operator.name);
+            let remedy = if known.is_empty() {
+                "remove it from `bindings.types`".into()
+            } else {
+                suggest(name, &known)
+            };
+            return Err(Error::new(message).help(remedy));
+        }
+    }
+    Ok(())
 }
 
 /// Whether the bindings must be held against the defines of `when` blocks again.

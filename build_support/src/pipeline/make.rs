@@ -37,7 +37,10 @@ impl<'a> Pipeline<'a> {
         }
         let records = match self.goal {
             Goal::Skip => Vec::new(),
-            Goal::Explain => self.runner.explain(&units),
+            Goal::Explain => {
+                units.extend(self.checks(&jobs, &units)?);
+                self.runner.explain(&units)
+            }
             Goal::Build | Goal::Pack { .. } => self.compile(&jobs, &mut units, on_progress)?,
         };
 
@@ -98,8 +101,12 @@ impl<'a> Pipeline<'a> {
         jobs: &[Job<'j>],
         units: &mut Vec<Unit<'j>>,
         on_progress: &mut dyn FnMut(&Progress),
-    ) -> Result<Vec<UnitRecord>> {
-        let mut records = self.runner.run(units, on_progress)?;
+    ) -> Result<Vec<UnitRecord>>
+    where
+        'a: 'j,
+    {
+        let checks = self.checks(jobs, units)?;
+        let mut records = self.run_with_checks(units, checks, on_progress)?;
         let links = jobs.iter().filter_map(|job| job.device_link(units).transpose());
         let links = links.collect::<Result<Vec<_>>>()?;
         records.extend(self.runner.run(&links, on_progress)?);

@@ -2,6 +2,7 @@
 //!
 //! plan -> lock -> verify -> select -> graph -> run -> product -> emit
 
+mod boundary;
 mod make;
 mod report;
 
@@ -192,7 +193,8 @@ impl Pipeline<'_> {
             outcome.bundles =
                 made.products.iter().filter(has_files).map(pack).collect::<Result<_>>()?;
         }
-        let code = rust::generate(&made.products, &self.verified.bindings);
+        let code =
+            rust::generate(&made.products, &self.verified.bindings, &self.context.target.triple);
         files::update(&out_dir.join(rust::FILE), code)?;
         if outcome.built > 0 {
             cache.put_note(receipt::last_key(package), &outcome.receipt);

@@ -1,6 +1,7 @@
 //! `Operators.toml`: what the author asks for, read and checked.
 
 mod architecture;
+mod bindings;
 mod compiler;
 mod flags;
 mod opencl;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use architecture::{Architecture, Supported};
+pub use bindings::{BindingOptions, Derive, EnumStyle, HeaderLanguage, RustPath};
 pub use compiler::{CcPolicy, DefaultStream, Define, NvccPolicy, Standard};
 pub use flags::Flags;
 pub use operator::{Backend, Cudart, Operator, Output, Upstream};
@@ -65,9 +67,12 @@ impl Plan {
             let mut node = own.clone();
             if let Some(defaults) = table.get("defaults") {
                 defaults.open_table()?;
-                node.inherit(defaults, &["supported", "fallback", "address", "lod_clamp"]);
+                let mut defaults = defaults.clone();
+                BindingOptions::prepare_merge(&mut node, &mut defaults);
+                node.inherit(&defaults, &["supported", "fallback", "address", "lod_clamp"]);
             }
             let mut operator = Operator::read(name, &node, &package.name)?;
+            BindingOptions::check_header(own, operator.bindings.as_ref())?;
             plan.check_against_others(&operator).map_err(|error| own.locate(error))?;
             for (tree, origin) in table.entries("tree")? {
                 if operator.trees().contains(tree) {

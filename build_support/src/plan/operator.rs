@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::architecture::{self, Architecture};
+use super::bindings::BindingOptions;
 use super::compiler::{self, CcPolicy, NvccPolicy};
 use super::opencl::{self, OpenclPolicy};
 use super::path::{Pattern, SourcePath};
@@ -105,6 +106,7 @@ pub struct Operator {
     pub headers: Vec<Pattern>,
     pub include_dirs: Vec<SourcePath>,
     pub bindings: Option<SourcePath>,
+    pub binding_options: BindingOptions,
     pub output: Output,
     /// The archive's file name, without `lib` and `.a`.
     pub archive_name: Library,
@@ -132,6 +134,7 @@ impl Operator {
         let links_cudart = backend == Backend::Cuda && output == Output::Archive;
         let cudart = table.optional("cudart", Node::parsed)?.unwrap_or(Cudart::Static);
         let default_archive = Library(format!("{package}-{}", identifier(&name)));
+        let (bindings, binding_options) = BindingOptions::read(table.get("bindings"))?;
         let mut operator = Self {
             backend,
             provides: table
@@ -141,7 +144,8 @@ impl Operator {
             when: table.list("when", When::read)?,
             headers: table.list("headers", Node::parsed)?,
             include_dirs: table.list("include_dirs", read_include_dir)?,
-            bindings: table.optional("bindings", Node::parsed)?,
+            bindings,
+            binding_options,
             output,
             archive_name: table
                 .optional("archive_file", read_archive_name)?

@@ -1,9 +1,9 @@
-/* The CUDA types that cross a C interface. Their layout is the same in every release. */
+/* What every header of CUDA's gives. Committed bindings depend on these spellings and their order. */
 #pragma once
-#include <stdint.h>
+#include <opsmith/c.h>
 
 #define __host__
-#define __device__
+#define __device__ __attribute__((visibility("hidden")))
 
 typedef int cudaError_t;
 typedef struct CUstream_st *cudaStream_t;
@@ -14,7 +14,6 @@ typedef struct CUstream_st *CUstream;
 typedef struct CUevent_st *CUevent;
 typedef uint64_t CUdeviceptr;
 
-/* Pass these by pointer: C++ gives them constructors, which may change how they are passed by value. */
 typedef struct __half { uint16_t bits; } __half;
 typedef __half half;
 typedef struct __nv_bfloat16 { uint16_t bits; } __nv_bfloat16;

@@ -15,6 +15,19 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 typedef __SIZE_TYPE__ size_t;
 
 #define NULL 0
+#define offsetof __builtin_offsetof
+
+#define INT8_MAX __INT8_MAX__
+#define INT16_MAX __INT16_MAX__
+#define INT32_MAX __INT32_MAX__
+#define INT64_MAX __INT64_MAX__
+#define UINT8_MAX __UINT8_MAX__
+#define UINT16_MAX __UINT16_MAX__
+#define UINT32_MAX __UINT32_MAX__
+#define UINT64_MAX __UINT64_MAX__
+#define SIZE_MAX __SIZE_MAX__
+#define INT_MAX __INT_MAX__
+#define UINT_MAX __UINT32_MAX__
 
 #ifdef __cplusplus
 namespace std {
@@ -25,4 +38,7 @@ using ::intptr_t, ::uintptr_t, ::ptrdiff_t, ::size_t;
 #define bool _Bool
 #define true 1
 #define false 0
+#define static_assert _Static_assert
+#define alignas _Alignas
+#define alignof _Alignof
 #endif

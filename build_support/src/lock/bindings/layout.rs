@@ -1,0 +1,87 @@
+//! Where Rust puts the bound types' fields, by the Reference's rules for `repr(C)`.
+
+use super::items::{Items, Record, Shape, Type};
+
+/// In bytes.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub size: u64,
+    pub align: u64,
+}
+
+impl<'a> Items<'a> {
+    /// What `of` stands for, past any aliases.
+    pub fn resolve<'s>(&'s self, mut of: &'s Type<'a>) -> &'s Type<'a> {
+        while let Type::Named(name) = of
+            && let Some(Shape::Alias(target)) = self.types.get(name)
+        {
+            of = target;
+        }
+        of
+    }
+
+    /// `None` for a type that has none, or is generic.
+    pub fn layout(&self, of: &Type<'a>) -> Option<Layout> {
+        match *self.resolve(of) {
+            Type::Void | Type::Generic => None,
+            Type::Integer { size, .. } | Type::Float { size } => Some(Layout { size, align: size }),
+            Type::Pointer(_) => Some(Layout { size: 8, align: 8 }),
+            Type::Array(ref item, length) => {
+                self.layout(item).map(|item| Layout { size: item.size * length, ..item })
+            }
+            Type::Named(_) => Some(self.arrange(self.record(of)?)?.0),
+        }
+    }
+
+    pub fn record(&self, of: &Type<'a>) -> Option<&Record<'a>> {
+        match self.resolve(of) {
+            Type::Named(name) => match self.types.get(name)? {
+                Shape::Record(record) => Some(record),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// A record's layout, and the offset of each field.
+    pub fn arrange(&self, record: &Record<'a>) -> Option<(Layout, Vec<u64>)> {
+        let (mut end, mut align, mut offsets) = (0_u64, record.align.unwrap_or(1), Vec::new());
+        for (_, field) in &record.fields {
+            let field = self.layout(field)?;
+            let field_align = field.align.min(record.packed.unwrap_or(u64::MAX));
+            let offset = if record.is_union { 0 } else { end.next_multiple_of(field_align) };
+            offsets.push(offset);
+            end = end.max(offset + field.size);
+            align = align.max(field_align);
+        }
+        Some((Layout { size: end.next_multiple_of(align), align }, offsets))
+    }
+
+    /// Adds to `names` the types that a value of `of` consists of, or can also point to.
+    pub fn collect_names(&self, of: &Type<'a>, past_pointers: bool, names: &mut Vec<&'a str>) {
+        match of {
+            Type::Array(item, _) => self.collect_names(item, past_pointers, names),
+            Type::Pointer(target) if past_pointers => self.collect_names(target, true, names),
+            Type::Named(name) if !names.contains(name) => {
+                names.push(name);
+                match self.types.get(name) {
+                    Some(Shape::Alias(target)) => self.collect_names(target, past_pointers, names),
+                    Some(Shape::Record(record)) => {
+                        for (_, field) in &record.fields {
+                            self.collect_names(field, past_pointers, names);
+                        }
+                    }
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The types that a value of `of` consists of, itself first.
+    pub fn parts(&self, of: &Type<'a>) -> Vec<&'a str> {
+        let mut names = Vec::new();
+        self.collect_names(of, false, &mut names);
+        names
+    }
+}

@@ -1,0 +1,202 @@
+//! Finds where the declarations of C or C++ start and end. What they mean is left to a compiler.
+
+use super::tokens::{Token, closing, find, spells};
+
+/// Words that take parentheses without being a function's name.
+const SPECIFIERS: [&str; 9] = [
+    "__attribute__",
+    "__declspec",
+    "alignas",
+    "_Alignas",
+    "__align__",
+    "decltype",
+    "__typeof__",
+    "typeof",
+    "__pragma",
+];
+
+/// One declaration, outside any function or type unless it comes from [`Definition::members`].
+pub struct Declaration<'t> {
+    /// All up to a function's body, or up to the `;`.
+    pub head: &'t [Token<'t>],
+    /// A function's body with its braces, or nothing.
+    pub body: &'t [Token<'t>],
+    /// The offset at which it ends.
+    pub end: usize,
+    /// The namespaces around it, outermost first. One without a name is empty.
+    pub namespaces: Vec<&'t str>,
+    /// How many braces are open around it.
+    pub depth: usize,
+    /// Whether it, or a block around it, says `extern "C"`.
+    pub has_c_linkage: bool,
+}
+
+/// A struct, union or enum with its members.
+pub struct Definition<'t> {
+    pub keyword: &'t str,
+    pub tag: Option<&'t str>,
+    /// What stands between the braces.
+    pub inside: &'t [Token<'t>],
+    /// What follows them.
+    pub declarators: &'t [Token<'t>],
+}
+
+struct Block<'t> {
+    namespaces: Vec<&'t str>,
+    has_c_linkage: bool,
+}
+
+pub fn outline<'t>(tokens: &'t [Token<'t>]) -> Vec<Declaration<'t>> {
+    let mut declarations = Vec::new();
+    let mut blocks = vec![Block { namespaces: Vec::new(), has_c_linkage: false }];
+    let (mut start, mut at) = (0, 0);
+    while at < tokens.len() {
+        let bracket = tokens[at].text.as_bytes()[0];
+        if !matches!(bracket, b';' | b'{' | b'}') {
+            at = closing(tokens, at) + 1;
+            continue;
+        }
+        let (head, around) = (&tokens[start..at], &blocks[blocks.len() - 1]);
+        let has_c_linkage = linkage(head).unwrap_or(around.has_c_linkage);
+        let last = if bracket == b'{' { closing_declaration(tokens, start, at) } else { Some(at) };
+        match (bracket, last) {
+            (b'}', _) => blocks.truncate((blocks.len() - 1).max(1)),
+            (b'{', _) if opens_block(head) => {
+                let namespaces = [&around.namespaces[..], &namespaces_opened(head)].concat();
+                blocks.push(Block { namespaces, has_c_linkage });
+            }
+            (_, None) => {
+                at = closing(tokens, at) + 1;
+                continue;
+            }
+            (_, Some(last)) => {
+                if !head.is_empty() {
+                    declarations.push(Declaration {
+                        head,
+                        body: if bracket == b'{' { &tokens[at..=last] } else { &[] },
+                        end: tokens[last].end(),
+                        namespaces: around.namespaces.clone(),
+                        depth: blocks.len() - 1,
+                        has_c_linkage,
+                    });
+                }
+                at = last;
+            }
+        }
+        at += 1;
+        start = at;
+    }
+    declarations
+}
+
+/// If the brace at `open` starts a function's body, the index of the brace that ends it.
+fn closing_declaration(tokens: &[Token], start: usize, open: usize) -> Option<usize> {
+    let head = &tokens[start..open];
+    if opens_block(head) || !is_function(head) {
+        return None;
+    }
+    // A constructor's initialisers can have braces too.
+    let close = closing(tokens, open);
+    let continues = tokens.get(close + 1).is_some_and(|next| matches!(next.text, "," | "{"));
+    (!continues).then_some(close)
+}
+
+/// Whether `head` has a list of parameters, and is no variable with an initialiser.
+fn is_function(head: &[Token]) -> bool {
+    let (mut at, mut angles) = (0, 0);
+    while at < head.len() {
+        match head[at].text {
+            "operator" if angles == 0 => return true,
+            "<" => angles += 1,
+            ">" if angles > 0 => angles -= 1,
+            "=" if angles == 0 => return false,
+            "(" if angles == 0 && at > 0 && !SPECIFIERS.contains(&head[at - 1].text) => {
+                return true;
+            }
+            _ => at = closing(head, at),
+        }
+        at += 1;
+    }
+    false
+}
+
+/// Whether `head` names C's linkage, if it names any.
+fn linkage(head: &[Token]) -> Option<bool> {
+    let language = head.get(find(&head[..head.len().min(8)], &["extern"])? + 1)?.text;
+    language.starts_with('"').then_some(language == "\"C\"")
+}
+
+fn opens_block(head: &[Token]) -> bool {
+    matches!(head, [.., word, language] if word.text == "extern" && language.text.starts_with('"'))
+        || spells(head, &["namespace"])
+}
+
+fn namespaces_opened<'t>(head: &[Token<'t>]) -> Vec<&'t str> {
+    let Some(keyword) = find(head, &["namespace"]) else { return Vec::new() };
+    let names = names_outside_brackets(&head[keyword + 1..]);
+    if names.is_empty() { vec![""] } else { names }
+}
+
+/// The names among `tokens`, without specifiers and their arguments.
+pub fn names_outside_brackets<'t>(tokens: &[Token<'t>]) -> Vec<&'t str> {
+    let (mut names, mut at) = (Vec::new(), 0);
+    while at < tokens.len() {
+        let word = tokens[at].text;
+        if tokens[at].is_name()
+            && !SPECIFIERS.contains(&word)
+            && !["inline", "final"].contains(&word)
+        {
+            names.push(word);
+        }
+        at = closing(tokens, at) + 1;
+    }
+    names
+}
+
+impl<'t> Declaration<'t> {
+    /// The index in `head` of the name of each function that it declares.
+    pub fn functions(&self) -> Vec<usize> {
+        let (head, mut names, mut depth) = (self.head, Vec::new(), 0);
+        for at in 0..head.len() {
+            match head[at].text.as_bytes() {
+                b"typedef" | b"template" | b"using" | b"=" | b"{" if depth == 0 => break,
+                b"(" => {
+                    // A function that returns a function's address has its name in parentheses.
+                    let is_declared = depth == 0 || at > 1 && head[at - 2].text == "*";
+                    let is_name = at > 1 && head[at - 1].is_name();
+                    if is_declared && is_name && !SPECIFIERS.contains(&head[at - 1].text) {
+                        names.push(at - 1);
+                    }
+                    depth += 1;
+                }
+                b")" => depth -= 1,
+                _ => {}
+            }
+        }
+        names
+    }
+
+    /// The type that it defines, unless that is a template.
+    pub fn definition(&self) -> Option<Definition<'t>> {
+        let (head, open) = (self.head, find(self.head, &["{"])?);
+        let keyword = find(&head[..open], &["struct", "class", "union", "enum"])?;
+        if !self.body.is_empty() || spells(&head[..open], &["template", "="]) {
+            return None;
+        }
+        let before_bases = find(&head[keyword..open], &[":"]).map_or(open, |at| keyword + at);
+        let names = names_outside_brackets(&head[keyword + 1..before_bases]);
+        let close = closing(head, open);
+        Some(Definition {
+            keyword: head[keyword].text,
+            tag: names.last().copied(),
+            inside: &head[open + 1..close.max(open + 1)],
+            declarators: &head[close + 1..],
+        })
+    }
+}
+
+impl<'t> Definition<'t> {
+    pub fn members(&self) -> Vec<Declaration<'t>> {
+        outline(self.inside)
+    }
+}
