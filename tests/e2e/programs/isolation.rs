@@ -201,12 +201,12 @@ fn a_used_operator_runs_its_constructors_and_adds_nothing_else() {
     );
     let registering = |name: &str| {
         format!(
-            "#include <cstdio>\nextern int registered;\nstatic int done = (std::fputs(\"{name} \", stdout), std::fflush(stdout), ++registered);"
+            "#include <cstdio>\n#include <iostream>\nextern int registered;\nstatic int done = (std::fputs(\"{name} \", stdout), std::fflush(stdout), ++registered);"
         )
     };
     project.file("used/count.c", "int registered;\nint count(void) { return registered; }");
     project.file("used/first.cu", registering("ran")).file("used/second.cpp", registering("ran"));
-    project.file("used/spare.cu", "__global__ void never_launched() {}");
+    project.file("used/spare.cu", "#include <iostream>\n__global__ void never_launched() {}");
     project.file("idle.cpp", registering("never-used")).lock();
     project.main("unsafe extern \"C\" { safe fn count() -> i32; } println!(\"{}\", count());");
     for linker in LINKERS {

@@ -9,7 +9,7 @@ pub const HEADER_SIZE: usize = 64;
 type SectionEntry = [u8; 64];
 type SymbolEntry = [u8; 24];
 
-// Where the fields lie in the file's header, in a section's entry and in a symbol's.
+// Where the fields lie in the file's header, and in the entry of a section, symbol or relocation.
 const E_MACHINE: usize = 18;
 const E_SHOFF: usize = 40;
 const E_SHNUM: usize = 60;
@@ -23,11 +23,15 @@ const SH_INFO: usize = 44;
 const ST_INFO: usize = 4;
 const ST_OTHER: usize = 5;
 const ST_SHNDX: usize = 6;
+const ST_VALUE: usize = 8;
+const ST_SIZE: usize = 16;
+const R_SYM: usize = 12;
 
 const SHT_PROGBITS: u32 = 1;
 const SHT_SYMTAB: u32 = 2;
 const SHT_STRTAB: u32 = 3;
 const SHT_RELA: u32 = 4;
+const SHT_NOBITS: u32 = 8;
 const SHT_INIT_ARRAY: u32 = 14;
 const SHT_PREINIT_ARRAY: u32 = 16;
 const SHT_GROUP: u32 = 17;
@@ -82,9 +86,13 @@ pub struct Symbol<'a> {
 }
 
 impl Symbol<'_> {
+    pub fn section(&self) -> u16 {
+        short(self.entry, ST_SHNDX)
+    }
+
     /// A tentative definition of `-fcommon` is none, since it is meant to merge with others.
     pub fn is_defined(&self) -> bool {
-        !matches!(short(self.entry, ST_SHNDX), 0 | SHN_COMMON)
+        !matches!(self.section(), 0 | SHN_COMMON)
     }
 
     /// Whether a linker keeps one of several definitions, as for inline functions and their statics.
@@ -133,8 +141,32 @@ impl<'a> Object<'a> {
         Some(Symbol { name: text(self.strings, word(entry, 0))?.to_str().ok()?, number, entry })
     }
 
-    pub fn has_local(&self, name: &str) -> bool {
-        (0..self.first_global()).any(|number| self.symbol(number).is_some_and(|it| it.name == name))
+    pub fn locals(&self) -> Vec<Symbol<'a>> {
+        (0..self.first_global()).filter_map(|number| self.symbol(number)).collect()
+    }
+
+    /// The symbols that the code of `function` refers to through relocations.
+    pub fn references(&self, function: &Symbol) -> Option<Vec<Symbol<'a>>> {
+        let is_for_it = |section: &&SectionEntry| {
+            word(*section, SH_TYPE) == SHT_RELA
+                && word(*section, SH_INFO) == u32::from(function.section())
+        };
+        let relocations = contents(self.bytes, self.sections.iter().find(is_for_it)?)?;
+        let (start, size) = (long(function.entry, ST_VALUE), long(function.entry, ST_SIZE));
+        let mut symbols = Vec::new();
+        for relocation in relocations.as_chunks::<24>().0 {
+            if long(relocation, 0).wrapping_sub(start) < size {
+                symbols.push(self.symbol(word(relocation, R_SYM) as usize)?);
+            }
+        }
+        Some(symbols)
+    }
+
+    /// Whether `symbol` is a static variable that starts as zeros, or the section of those.
+    pub fn is_zeroed_static(&self, symbol: &Symbol) -> bool {
+        let section = self.sections.get(usize::from(symbol.section()));
+        symbol.number < self.first_global()
+            && section.is_some_and(|section| word(section, SH_TYPE) == SHT_NOBITS)
     }
 
     /// The local symbols that name a COMDAT group, as for a C++ constructor and its variants.

@@ -3,6 +3,7 @@
 //! Objects are cached and bundled as they were compiled. Only on their way into an archive do they
 //! get new symbol tables, so a new version of a crate compiles nothing again.
 
+mod constructors;
 mod elf;
 mod exposure;
 mod guard;
@@ -30,6 +31,7 @@ use crate::select::machine::Machine;
 /// The code that decides what objects come to.
 const RULES: &str = concat!(
     include_str!("mod.rs"),
+    include_str!("constructors.rs"),
     include_str!("elf.rs"),
     include_str!("exposure.rs"),
     include_str!("guard.rs"),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::elf::{self, Object, Processor, Symbol, Table};
 use super::exposure::{self, Exposure};
 use super::guard::{Guard, Marks, REMEDY};
-use super::{Input, Tag};
+use super::{Input, Tag, constructors};
 use crate::base::ar::Member;
 use crate::base::error::{Error, Result};
 
@@ -112,7 +112,7 @@ impl<'a> Definitions<'a> {
             }
             tables.push(table);
         }
-        keep_constructors(objects, &mut tables, input.tag);
+        constructors::keep(objects, &mut tables, input.tag);
         Ok(members(input, objects, &tables))
     }
 
@@ -157,7 +157,8 @@ impl<'a> Definitions<'a> {
     /// From CUDA 13 on, nvcc makes a kernel template's host side static, and references to it hidden.
     fn check_not_static(&self, symbol: &Symbol, operator: usize, file: &str) -> Result<()> {
         let mut objects = self.objects.iter().flatten();
-        if !symbol.is_hidden() || !objects.any(|object| object.has_local(symbol.name)) {
+        let has_it = |object: &Object| object.locals().iter().any(|it| it.name == symbol.name);
+        if !symbol.is_hidden() || !objects.any(has_it) {
             return Ok(());
         }
         let user = &self.operators[operator].operator.name;
@@ -198,29 +199,6 @@ impl<'a> Definitions<'a> {
 /// A definition that is not the same as the first. Those of one group are the same.
 fn rival(known: &[Definition]) -> Option<Definition> {
     known.iter().find(|definition| definition.tag != known[0].tag).copied()
-}
-
-/// Has each object bring in those that have static constructors, which nothing else may refer to.
-/// Registering its own device code does not count, so a unit that is never called is still left out.
-fn keep_constructors(objects: &[Object], tables: &mut [Table], tag: Tag) {
-    const REGISTRATION: [&str; 2] = ["__cudaUnregisterFatBinary", "__hipRegisterFatBinary"];
-    let link = |number: usize| tag.private(&format!("constructors{number}"));
-    let has_any = |object: &Object| {
-        let registers = object.globals.iter().any(|symbol| REGISTRATION.contains(&symbol.name));
-        object.constructors() > usize::from(registers)
-    };
-    let (total, mut count) = (objects.iter().filter(|object| has_any(object)).count(), 0);
-    // They form a ring, which the other objects join at any point.
-    for (object, table) in objects.iter().zip(tables) {
-        let is_in_ring = has_any(object);
-        if is_in_ring {
-            table.mark(&link(count));
-            count += 1;
-        }
-        if total > usize::from(is_in_ring) {
-            table.want(&link(count % total));
-        }
-    }
 }
 
 fn members(input: &Input, objects: &[Object], tables: &[Table]) -> Vec<Member> {
