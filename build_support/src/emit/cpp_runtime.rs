@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::directives::{Directives, Linkage};
-use crate::base::error::{IoContext, Result};
+use crate::base::env::Env;
+use crate::base::error::{Error, IoContext, Result};
 use crate::base::files;
 use crate::base::package::Target;
-use crate::base::process::{self, Invocation, PATIENCE};
 use crate::product::Layout;
-use crate::select::host::spellings;
+use crate::select::host;
 use crate::select::machine::Machine;
 
 const GNU: &str = "stdc++";
@@ -23,27 +23,37 @@ pub fn link(
     let Machine { env, target, .. } = machine;
     // A variable counts even if it is empty, which asks for no library.
     let first_set = |name| {
-        let spellings = spellings(name, target);
+        let spellings = host::spellings(name, target);
         spellings.iter().for_each(|spelling| env.watch(spelling));
         spellings.into_iter().find(|spelling| env.names().any(|set| set == spelling))
     };
     let named = first_set("CXXSTDLIB").map(|variable| env.text(&variable));
     let is_static = first_set("CXXSTDLIB_STATIC").is_some_and(|variable| env.is_on(&variable));
+    let is_named = named.is_some();
     let Some(library) = named.unwrap_or(usual(target).map(str::to_owned)) else { return Ok(()) };
 
-    let newer =
-        if library.ends_with(GNU) { newer_than_the_linkers(compilers, machine) } else { None };
-    if let Some(archive) = &newer {
+    let newer = if library.ends_with(GNU) { newer_than_linker(compilers, machine) } else { None };
+    let archive = newer.and_then(|compiler| find(compiler, "libstdc++.a", env));
+    if let Some(archive) = &archive {
         // Its own folder also holds a libgcc, which is not for the linker to take.
         let copy = layout.libraries.join(files::name(archive));
         std::fs::copy(archive, &copy).doing("copy", archive)?;
         out.watch(archive);
+    } else if let Some(compiler) = newer.filter(|_| !is_named) {
+        let (compiler, triple) =
+            (compiler.display(), target.triple.to_uppercase().replace('-', "_"));
+        return Err(Error::new(format!(
+            "{compiler} needs a newer libstdc++ than Rust's linker has, and has no static one"
+        ))
+        .help(format!(
+            "install its libstdc++.a, or link with it: set CARGO_TARGET_{triple}_LINKER={compiler}"
+        )));
     }
     match library.split_once('=') {
         // rustc would bundle a static library, but does not know the compiler's folders.
         Some(("static", name)) => out.link(Linkage::StaticAtTheEnd, name),
         Some(_) => out.link_as_written(&library),
-        None if is_static || target.static_crt || newer.is_some() => {
+        None if is_static || target.static_crt || archive.is_some() => {
             out.link(Linkage::StaticAtTheEnd, library);
         }
         None => out.link(Linkage::Shared, library),
@@ -61,27 +71,25 @@ fn usual(target: &Target) -> Option<&'static str> {
     }
 }
 
-/// The static libstdc++ of a compiler that is newer than the one that Rust links with. Its code can
-/// link against the older library and then crash, and the loader would not find its shared one.
-fn newer_than_the_linkers(compilers: &[&Path], machine: &Machine) -> Option<PathBuf> {
+/// The one of `compilers` with the newest libstdc++, if Rust's linker has an older one. Its code can
+/// link against the older library and then crash, and the loader would not find its own shared one.
+fn newer_than_linker<'a>(compilers: &[&'a Path], machine: &Machine) -> Option<&'a Path> {
     let Machine { env, target, .. } = machine;
     let linker = match env.unwatched("RUSTC_LINKER") {
         Some(linker) => env.which(linker)?,
         None => env.which("cc").filter(|_| !target.is_cross())?,
     };
-    let find = |compiler: &Path, file: &str| {
-        let question = Invocation::new(compiler).args([format!("-print-file-name={file}")]);
-        let answer = PathBuf::from(process::ask(question.command(env), PATIENCE).ok()?.trim());
-        answer.is_absolute().then(|| dunce::canonicalize(answer).ok())?
-    };
     // The file behind the link is named as in libstdc++.so.6.0.30.
     let release = |compiler: &Path| -> Option<u32> {
-        files::name(&find(compiler, "libstdc++.so.6")?).rsplit('.').next()?.parse().ok()
+        files::name(&find(compiler, "libstdc++.so.6", env)?).rsplit('.').next()?.parse().ok()
     };
-
     let others = compilers.iter().filter(|compiler| !is_twin(compiler, &linker));
-    let newest = others.max_by_key(|compiler| release(compiler))?;
-    (release(newest)? > release(&linker)?).then(|| find(newest, "libstdc++.a"))?
+    let (newest, compiler) = others.map(|compiler| (release(compiler), *compiler)).max()?;
+    (newest? > release(&linker)?).then_some(compiler)
+}
+
+fn find(compiler: &Path, library: &str, env: &Env) -> Option<PathBuf> {
+    dunce::canonicalize(host::find_library(compiler, library, env)?).ok()
 }
 
 /// Whether two programs are one GCC's `gcc` or `g++`, behind any links.

@@ -1,6 +1,6 @@
 //! The target's C++ compiler and archiver, as the `cc` crate finds them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::toolchain::Toolchain;
 use crate::base::cache::Cache;
@@ -128,6 +128,13 @@ pub fn archiver(env: &Env, target: &Target) -> Result<Invocation> {
     })?;
     Ok(Invocation::new(command.get_program())
         .args(command.get_args().map(|arg| arg.to_string_lossy())))
+}
+
+/// The library file `name` in the folders of a GCC-like compiler.
+pub fn find_library(compiler: &Path, name: &str, env: &Env) -> Option<PathBuf> {
+    let question = Invocation::new(compiler).args([format!("-print-file-name={name}")]);
+    let answer = PathBuf::from(process::ask(question.command(env), PATIENCE).ok()?.trim());
+    (answer.is_absolute() && answer.is_file()).then_some(answer)
 }
 
 /// Nothing here follows Cargo's profile, so that all profiles share one result.

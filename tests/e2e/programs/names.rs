@@ -1,7 +1,7 @@
 //! Plain names: they reach the one definition that there is, and fail where there are two.
 
-use super::{LINKERS, depend, library, link, prints, user_of, with_each_linker};
-use crate::support::{Project, cuda_version};
+use super::{LINKERS, depend, library, link, link_and_run, prints, user_of, with_each_linker};
+use crate::support::{Project, Run, cuda_version};
 
 const CALL: &str = "unsafe extern \"C\" { safe fn f() -> i32; } println!(\"{}\", f());";
 const TEMPLATE: &str =
@@ -100,6 +100,26 @@ fn a_template_of_another_crate_links_unless_two_crates_instantiate_it() {
     libraries[1].file("k.cpp", TEMPLATE).lock();
     for run in with_each_linker(&project) {
         run.fails(&["two operators define", "instances-1.0.0-k", "instances-2.0.0-k"]);
+    }
+}
+
+#[test]
+fn guards_leave_no_trace_in_a_shared_library_and_need_no_garbage_collection() {
+    let mut project = Project::new("[operator.k]\nbackend = \"cpu\"\nsources = \"k.cpp\"");
+    let source =
+        format!("{TEMPLATE}\nint total = 21;\nextern \"C\" int f() {{ return twice(total); }}");
+    project.file("k.cpp", source).lock().main(CALL);
+    for compiler in ["g++", "clang++"] {
+        project.env("CXX", compiler);
+        for linker in LINKERS {
+            link_and_run(&project, &[linker, "-Clink-dead-code"]).says(&["42"]);
+        }
+    }
+    project.edit("src/main.rs", "fn main", "#[unsafe(no_mangle)] extern \"C\" fn exported");
+    for linker in LINKERS {
+        link(&project, &[linker, "--crate-type=cdylib", "-Clink-arg=-Wl,--no-undefined"]).ok();
+        let symbols = Run::of(project.command("nm").arg("-D").arg(project.outside("program")));
+        symbols.ok().says(&["exported"]).never_says("opsmith").never_says("total");
     }
 }
 

@@ -58,7 +58,13 @@ fn the_cpp_library_is_chosen_as_the_cc_crate_does() {
 #[test]
 fn a_host_compiler_that_is_newer_than_the_system_brings_its_own_library() {
     let compiler = installed("gcc-13/bin/x86_64-conda-linux-gnu-g++");
-    prints(greeter("k.cpp", "backend = \"cpu\"").env("CXX", &compiler), "xxx!");
+    let mut project = greeter("k.cpp", "backend = \"cpu\"");
+    prints(project.env("CXX", &compiler), "xxx!");
+    let script =
+        format!("case $1 in *libstdc++.a) echo libstdc++.a;; *) exec {compiler:?} \"$@\";; esac");
+    let without_archive = project.stand_in("g++", &script);
+    project.env("CXX", &without_archive).script().fails(&["needs a newer libstdc++", "_LINKER="]);
+    project.env("RUSTC_LINKER", &without_archive).script().ok().says(&["dylib=stdc++"]);
 
     let mut project = greeter("k.cu", "nvcc.flags = \"-allow-unsupported-compiler\"");
     prints(project.env("NVCC_CCBIN", &compiler), "xxx!");

@@ -22,8 +22,8 @@ use super::{Layout, Product};
 use crate::base::ar::{self, Member};
 use crate::base::digest::{Fingerprint, Ingredients, fingerprint};
 use crate::base::error::{Error, IoContext, Result};
-use crate::base::files;
 use crate::base::package::Target;
+use crate::base::{files, threads};
 use crate::lock::bindings::Bindings;
 use crate::plan::{Library, Operator};
 use crate::select::machine::Machine;
@@ -153,8 +153,10 @@ impl<'a> Isolator<'a> {
         let operator = product.operator;
         let mut objects =
             if product.objects.is_empty() { read_library(archive)? } else { Vec::new() };
-        for path in &product.objects {
-            objects.push((files::name(path), files::read(path)?));
+        for object in
+            in_parallel(&product.objects, |path| Ok((files::name(path), files::read(path)?)))
+        {
+            objects.push(object?);
         }
         // The device runtime registers itself with one device link, and each waits for it to do so.
         if operator.nvcc.rdc && !self.is_packing && links_device_runtime(&objects, processor) {
@@ -165,7 +167,11 @@ impl<'a> Isolator<'a> {
         let package = format!("{} {}", self.package, version.display()).trim_end().to_owned();
         // Crates from two sources can have one name and version, so the code itself counts too.
         let mut identity = Ingredients::of("operator").with(&package, &operator.name);
-        objects.iter().for_each(|(name, bytes)| identity.add(name, fingerprint(bytes)));
+        for (name, content) in
+            in_parallel(&objects, |(name, bytes)| (name.clone(), fingerprint(bytes)))
+        {
+            identity.add(&name, content);
+        }
         Ok(Input {
             operator,
             package,
@@ -261,6 +267,14 @@ fn frame(members: &[Member], guards: &[Member]) -> Result<Vec<Vec<u8>>> {
     ar::frame(&members.iter().chain(guards).collect::<Vec<_>>()).ok_or_else(|| {
         Error::new("an archive would be larger than 4 GiB").help("build for fewer architectures")
     })
+}
+
+/// Reading and hashing objects is most of what isolation adds to a cached build.
+fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    const THREADS: usize = 4;
+    let shares: Vec<_> = items.chunks(items.len().div_ceil(THREADS).max(1)).collect();
+    let results = threads::each(&shares, |share| share.iter().map(&work).collect::<Vec<_>>());
+    results.into_iter().flatten().collect()
 }
 
 fn read_library(path: &Path) -> Result<Vec<(String, Vec<u8>)>> {

@@ -62,15 +62,8 @@ pub struct Toolkit {
 impl Toolkit {
     /// The library file `name`, from the toolkit or, as on Debian, from the host compiler's folders.
     pub fn library(&self, name: &str, env: &Env) -> Option<PathBuf> {
-        self.library_dirs.iter().map(|dir| dir.join(name)).find(|path| path.is_file()).or_else(
-            || {
-                let question =
-                    Invocation::new(&self.host_compiler).args([format!("-print-file-name={name}")]);
-                let answer =
-                    PathBuf::from(process::ask(question.command(env), PATIENCE).ok()?.trim());
-                (answer.is_absolute() && answer.is_file()).then_some(answer)
-            },
-        )
+        let own = self.library_dirs.iter().map(|dir| dir.join(name)).find(|path| path.is_file());
+        own.or_else(|| super::host::find_library(&self.host_compiler, name, env))
     }
 
     pub fn required_library(&self, name: &str, env: &Env, target: &Target) -> Result<PathBuf> {
@@ -90,19 +83,19 @@ impl Toolkit {
     /// and a system's folder can hold those of several toolkits.
     pub fn shared_library(&self, name: &str, env: &Env) -> Option<PathBuf> {
         const NUMBERED_APART: [&str; 4] = ["cufft", "curand", "cusolver", "cusparse"];
-        let with_prefix = |prefix: String| {
+        // In the order of names, a file comes before those that add more of its version.
+        let with_any_version = |file: &str| {
             let mut candidates = self.library_dirs.iter().flat_map(|dir| files::entries(dir));
-            // In the order of names, the link for developers comes before the files of any version.
+            let prefix = format!("{file}.");
             candidates.find(|path| format!("{}.", files::name(path)).starts_with(&prefix))
         };
-        let unversioned = || self.library(&format!("lib{name}.so"), env);
-        let of_this_major = || {
-            let is_numbered_apart = NUMBERED_APART.iter().any(|family| name.starts_with(family));
-            with_prefix(format!("lib{name}.so.{}.", self.version.major))
-                .filter(|_| !is_numbered_apart)
-        };
-        let any = || with_prefix(format!("lib{name}.so.")).filter(|_| name != "cudart");
-        of_this_major().or_else(any).or_else(unversioned)
+        let (any, own) = (format!("lib{name}.so"), format!("lib{name}.so.{}", self.version.major));
+        if !NUMBERED_APART.iter().any(|family| name.starts_with(family))
+            && let Some(path) = with_any_version(&own).or_else(|| self.library(&own, env))
+        {
+            return Some(path);
+        }
+        with_any_version(&any).filter(|_| name != "cudart").or_else(|| self.library(&any, env))
     }
 
     /// The folder that `CUDA_HOME` would name.
