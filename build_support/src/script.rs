@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::emit::progress::ProgressFile;
 use crate::emit::receipt;
 use crate::pipeline::{self, Context, Goal};
-use crate::select::machine::ARCH_VARIABLES;
+use crate::select::machine::named_architectures;
 
 /// Builds the operators of `Operators.toml`, and tells Cargo to link them.
 ///
@@ -48,8 +48,11 @@ impl Build {
 
     /// Selects architectures as `OPSMITH_ARCH` does, unless the user has named some.
     pub fn architectures(self, list: &str) -> Self {
-        let is_named = ARCH_VARIABLES.iter().any(|name| self.env.text(name).is_some());
-        if is_named { self } else { self.env("OPSMITH_ARCH", list) }
+        match named_architectures(&self.env) {
+            Ok(None) => self.env("OPSMITH_ARCH", list),
+            // The build reports a value that cannot be read.
+            _ => self,
+        }
     }
 
     /// Acts as if the variable had this value, whatever the user set.

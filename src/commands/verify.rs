@@ -11,8 +11,9 @@ use serde_json::json;
 use crate::project::{LoadedPlan, Project, Scope};
 use crate::shipping::{self, PackageListing};
 use crate::ui::{self, Format};
+use crate::{last_builds, missing_includes};
 
-/// Check the lock, the bindings and what `cargo package` would ship
+/// Check the lock, the bindings, earlier builds and what `cargo package` would ship
 ///
 /// It covers every operator, whatever its feature. It writes nothing in the package, and needs no
 /// CUDA toolkit.
@@ -55,6 +56,11 @@ impl Verify {
             Some(error) if !project.member.is_publishable() => ui::warn_of(&error),
             complaint => errors.extend(complaint),
         }
+        for operator in &verified.operators {
+            let survey = &verified.surveys[&operator.name];
+            errors.extend(missing_includes::check(&opened, operator, survey).err());
+        }
+        errors.extend(last_builds::check(project, &opened.cache).err());
         Error::all(errors)?;
 
         let files = verified.surveys.values().flat_map(|survey| survey.files.keys());

@@ -207,7 +207,7 @@ fn a_header_that_hides_another_is_noticed() {
     // No locked file includes this one, but the system's stdio.h does.
     project
         .file("first/stdarg.h", "#include_next <stdarg.h>\n#undef TEXT\n#define TEXT \"shadow\"");
-    project.script().fails(&["first/stdarg.h is not locked, and would hide", "`headers`"]);
+    project.script().fails(&["first/stdarg.h is not locked", "`headers`"]);
     project
         .edit("Operators.toml", "sources", "headers = \"first/stdarg.h\"\nsources")
         .lock()

@@ -10,7 +10,7 @@ fn watched(before: &str) -> Project {
         .for_each(|name| _ = project.file(format!("{name}.c"), format!("int {name};")));
     let (log, gcc) = (project.outside("log"), tool("gcc"));
     let script = format!(
-        "case \"$*\" in *-MD*) ;; *) exec {gcc:?} \"$@\";; esac\nlog={log:?}\n{before}\n\
+        "case \"$*\" in *-c\\ -MD*) ;; *) exec {gcc:?} \"$@\";; esac\nlog={log:?}\n{before}\n\
          echo start >> $log; sleep 0.3; {gcc:?} \"$@\"; status=$?; echo end >> $log; exit $status"
     );
     let cc = project.stand_in("cc", &script);
@@ -53,7 +53,8 @@ fn a_killed_step_runs_again_alone() {
         "case \"$*\" in *b.c*) [ -e $log.killed ] || { touch $log.killed; kill -9 $$; };; esac",
     );
     project.env("NUM_JOBS", "4").script().ok();
-    let steps = project.steps();
+    let mut steps = project.steps();
+    steps.retain(|step| step["stage"] == "compile");
     let span = |step: &serde_json::Value| {
         (step["start"].as_f64().unwrap(), step["seconds"].as_f64().unwrap())
     };

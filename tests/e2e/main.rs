@@ -20,6 +20,7 @@ mod rebuilds;
 mod released;
 mod scale;
 mod stages;
+mod staleness;
 mod support;
 mod templates;
 mod text;

@@ -1,6 +1,7 @@
 //! nvcc's stages: which run after an edit, and that the result is nvcc's own.
 
-use crate::support::{Project, Run, cuda_version, has_gpu_for, nvcc, tool};
+use crate::staleness::machine_code;
+use crate::support::{Project, Run, cuda_version, has_gpu_for, nvcc};
 
 const SOURCE: &str = r#"
 #include "note.cuh"
@@ -24,16 +25,6 @@ fn project(settings: &str) -> Project {
     let project = Project::new(&format!("[operator.k]\nsources = \"a.cu\"\n{settings}"));
     project.file("a.cu", SOURCE).file("note.cuh", "// A comment.\n").lock();
     project
-}
-
-/// Each function's instructions, without the names, which hold the module id.
-fn machine_code(project: &Project, file: &std::path::Path) -> Vec<String> {
-    let listing = Run::of(project.command(tool("cuobjdump")).arg("-sass").arg(file)).ok().stdout;
-    let instructions =
-        |function: &str| function.lines().filter(|line| line.contains("/*")).collect::<String>();
-    let mut functions: Vec<_> = listing.split("Function :").skip(1).map(instructions).collect();
-    functions.sort();
-    functions
 }
 
 #[test]
@@ -76,75 +67,6 @@ fn an_edit_reruns_only_the_stages_that_it_reaches() {
     let expected =
         if has_gpu_for("launching partly cached kernels") { "result 43" } else { "result -2" };
     project.cargo(&["run"]).ok().says(&[expected]);
-}
-
-/// Its PTX is as large as a heavy kernel's, but most of that is a comment.
-const HEAVY: &str = r#"
-#include "note.cuh"
-template <class T> __host__ __device__ T twice(T x) { return 2 * x; }
-__constant__ float scale = 3;
-__device__ __noinline__ float shift(float x) { return x + scale; }
-__global__ void __launch_bounds__(64) heavy(float *__restrict__ x, const float *y, int n) {
-    #pragma unroll
-    for (int i = 0; i < 200; i++) note();
-    #pragma unroll 2
-    for (int i = 0; i < n; i++) x[i] = shift(twice(y[i]));
-}
-extern "C" void run(float *x) { int unused; heavy<<<1, 1>>>(x, x, 7); }
-"#;
-
-fn heavy_project(plan: &str, words: usize) -> Project {
-    let (project, words) = (project(plan), "x".repeat(words));
-    project.file("note.cuh", format!("__device__ inline void note() {{ asm(\"// {words}\"); }}"));
-    project.file("a.cu", HEAVY).lock();
-    project
-}
-
-#[test]
-fn dead_code_reaches_a_heavy_unit_that_is_not_optimised() {
-    // Here no loop is unrolled, so one comment must be as long as all of them.
-    let mut project = heavy_project("nvcc.debug = true", 2_000_000);
-    project.env("NUM_JOBS", "8").script().ok();
-    project.edit("a.cu", "int n) {", "int n) { if (0) *x = 1;").lock().script().ok();
-    let (incremental, empty) = (project.archive("k"), project.outside("empty"));
-    project.env("OPSMITH_CACHE", empty).script().ok();
-    assert!(incremental == project.archive("k"));
-}
-
-#[test]
-fn an_edit_to_host_code_skips_cicc_in_a_heavy_unit_and_any_other_edit_does_not() {
-    let mut project = heavy_project("", 5000);
-    project.script().ok().says(&["a.cu(12): warning"]);
-    project.env("NUM_JOBS", "8");
-    let edits = [
-        ("x, 7", "x, 8", false),
-        ("extern", "int more(int x) { return x + 1; }\nextern", false),
-        ("int unused;", "int unused; *x = twice(2.0);", false),
-        ("unroll 2", "unroll 4", true),
-        ("(64)", "(128)", true),
-        ("*__restrict__", "*", true),
-        ("__noinline__", "", true),
-        ("scale = 3", "scale = 4", true),
-        ("x, 8", "x, 9", false),
-    ];
-    for (round, (old, new, is_device_code)) in edits.into_iter().enumerate() {
-        let (cache, empty) = (project.outside("cache"), project.outside(&format!("empty-{round}")));
-        project.env("OPSMITH_CACHE", cache);
-        let line = if round == 0 { "a.cu(12): warning" } else { "a.cu(13): warning" };
-        let run = project.edit("a.cu", old, new).lock().script().ok();
-        assert_eq!(run.says(&[line]).stdout.matches("): warning").count(), 1, "{new}");
-        assert_eq!(project.stages_run().contains(&"cicc".into()), is_device_code, "{new}");
-
-        let incremental = project.archive("k");
-        project.env("OPSMITH_CACHE", empty).script().ok();
-        assert!(incremental == project.archive("k"), "{new}");
-    }
-    let cache = project.outside("cache");
-    project.env("OPSMITH_CACHE", cache).edit("a.cu", "scale = 4", "scale = 3").lock().script().ok();
-    assert!(!project.stages_run().contains(&"cicc".into()), "a kernel edit was undone");
-
-    project.env("NUM_JOBS", "1").edit("a.cu", "x, 9", "x, 10").lock().script().ok();
-    assert!(project.stages_run().contains(&"cicc".into()), "no slot is idle for a preview");
 }
 
 #[test]
@@ -244,7 +166,7 @@ fn debug_code_and_split_compile_are_opt_in() {
         !commands(&project, "cicc").contains("split-compile")
             && !commands(&project, "ptxas").contains("\"-g\"")
     );
-    assert_eq!(commands(&project, "ptxas").contains("split-compile"), cuda_version() != "12.6");
+    assert_eq!(commands(&project, "ptxas").contains("split-compile"), cuda_version() >= "13");
     project
         .edit("Operators.toml", "output", "nvcc.split_compile = true\noutput")
         .lock()

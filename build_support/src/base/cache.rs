@@ -2,21 +2,25 @@
 //!
 //! It is disposable: an entry that is missing, damaged or cannot be written is a miss, never an error.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::digest::{Fingerprint, fingerprint};
 use super::env::Env;
 use super::error::{Error, Result};
+use super::threads::hold;
 use super::{ar, files};
 
 const DEFAULT_LIMIT: u64 = 10 << 30;
 const ENTRIES: &str = "entries-v1";
 const LEDGER: &str = "ledger-v1";
 const LOCK: &str = ".lock";
+/// A build that has not renewed its claim for this long is taken to be suspended.
+const STALLED_AFTER: Duration = Duration::from_secs(5);
 
 pub struct Cache {
     /// The folders to read, in order.
@@ -26,6 +30,9 @@ pub struct Cache {
     /// In bytes.
     pub limit: u64,
     has_grown: AtomicBool,
+    /// The files of the claims that this build holds.
+    claims: Mutex<Vec<PathBuf>>,
+    met_stalled_build: AtomicBool,
 }
 
 /// Named parts that are stored and restored together.
@@ -54,13 +61,15 @@ pub struct Stored {
 }
 
 /// While this lives, other builds wait instead of computing the same entry.
-pub struct Claim {
+pub struct Claim<'a> {
+    cache: &'a Cache,
     path: PathBuf,
     _lock: File,
 }
 
-impl Drop for Claim {
+impl Drop for Claim<'_> {
     fn drop(&mut self) {
+        hold(&self.cache.claims).retain(|path| *path != self.path);
         let _ = fs::remove_file(&self.path);
     }
 }
@@ -88,7 +97,14 @@ impl Cache {
         let dirs: Vec<_> = Self::shared_dir(env)?.into_iter().chain(private).collect();
         let writable = dirs.iter().find(|dir| open_ledger(dir).is_some()).cloned();
         let limit = env.size("OPSMITH_CACHE_SIZE")?.unwrap_or(DEFAULT_LIMIT);
-        Ok(Self { dirs, writable, limit, has_grown: AtomicBool::new(false) })
+        Ok(Self {
+            dirs,
+            writable,
+            limit,
+            has_grown: false.into(),
+            claims: Mutex::default(),
+            met_stalled_build: false.into(),
+        })
     }
 
     /// The folder that new entries go to.
@@ -127,15 +143,41 @@ impl Cache {
         self.put(key, [("note", text.as_bytes())]);
     }
 
-    /// Waits until no other build computes `key`. The system ends a dead process's claim.
-    pub fn claim(&self, key: Fingerprint) -> Option<Claim> {
+    /// Waits until no other build computes `key`, or until that build stalls. The system ends a
+    /// dead process's claim. Two builds that compute one entry only waste time.
+    pub fn claim(&self, key: Fingerprint) -> Option<Claim<'_>> {
         let mut path = entry_path(self.writable.as_ref()?, key).into_os_string();
         path.push(LOCK);
         let path = PathBuf::from(path);
         files::create_parent(&path).ok()?;
-        let lock = File::create(&path).ok()?;
-        lock.lock().ok()?;
-        Some(Claim { path, _lock: lock })
+        let lock = File::options().create(true).append(true).open(&path).ok()?;
+        // The holder's clock may differ from ours, so only a change in its time counts.
+        let (mut renewal, mut seen_at) = (None, Instant::now());
+        while let Err(refusal) = lock.try_lock() {
+            let TryLockError::WouldBlock = refusal else { return None };
+            let latest = lock.metadata().and_then(|file| file.modified()).ok();
+            if latest != renewal {
+                (renewal, seen_at) = (latest, Instant::now());
+            } else if seen_at.elapsed() > STALLED_AFTER {
+                self.met_stalled_build.store(true, Ordering::Relaxed);
+                return None;
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        hold(&self.claims).push(path.clone());
+        Some(Claim { cache: self, path, _lock: lock })
+    }
+
+    /// Shows waiting builds that this one is still at work. Call it a few times a second.
+    pub fn renew_claims(&self) {
+        for path in hold(&self.claims).iter() {
+            let _ = files::set_modified(path, SystemTime::now());
+        }
+    }
+
+    /// Whether this build gave up waiting for another.
+    pub fn met_stalled_build(&self) -> bool {
+        self.met_stalled_build.load(Ordering::Relaxed)
     }
 
     /// Every file that the cache wrote for an entry, least recently used first.

@@ -5,15 +5,18 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::str::FromStr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::error::{Error, Result};
 use super::text::parse_size;
+use super::threads::hold;
 
 #[derive(Default)]
 pub struct Env {
     variables: BTreeMap<OsString, OsString>,
     watched: Mutex<BTreeSet<String>>,
+    /// The places where a compiler was looked for in vain.
+    vacancies: Mutex<Vec<PathBuf>>,
 }
 
 impl Env {
@@ -35,11 +38,11 @@ impl Env {
 
     /// Has Cargo watch a variable that a tool or a library reads.
     pub fn watch(&self, name: &str) {
-        self.watched.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned());
+        hold(&self.watched).insert(name.to_owned());
     }
 
     pub fn watched(&self) -> BTreeSet<String> {
-        self.watched.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        hold(&self.watched).clone()
     }
 
     pub fn path(&self, name: &str) -> Option<&Path> {
@@ -77,9 +80,43 @@ impl Env {
         self.variables.keys().filter_map(|name| name.to_str())
     }
 
-    /// Finds a program by name on `PATH`, or checks a path to one.
+    /// Finds a compiler by name on `PATH`, or checks a path to one.
     pub fn which(&self, program: impl AsRef<OsStr>) -> Option<PathBuf> {
-        which::which_in(program, self.path("PATH"), std::env::current_dir().ok()?).ok()
+        let (program, found) = (Path::new(&program), self.which_helper(&program));
+        let places = match program.parent() == Some("".as_ref()) {
+            true => {
+                std::env::split_paths(self.path("PATH")?).map(|dir| dir.join(program)).collect()
+            }
+            false => vec![program.to_owned()],
+        };
+        let passed_over = places.into_iter().take_while(|place| Some(place) != found.as_ref());
+        hold(&self.vacancies).extend(passed_over.filter(|it| it.is_absolute() && !it.exists()));
+        found
+    }
+
+    /// Like [`Self::which`], for a program that does not decide the code, such as the archiver.
+    /// Cargo does not watch `PATH` for it, so users who name their compilers by path can change `PATH`.
+    pub fn which_helper(&self, program: impl AsRef<OsStr>) -> Option<PathBuf> {
+        which::which_in(program, self.unwatched("PATH"), std::env::current_dir().ok()?).ok()
+    }
+
+    /// The places where [`Self::which`] would have found another program, had one been there.
+    pub fn vacancies(&self) -> Vec<PathBuf> {
+        hold(&self.vacancies).clone()
+    }
+
+    /// The folder for this machine's temporary files.
+    pub fn temp_dir(&self) -> PathBuf {
+        self.unwatched("TMPDIR").map_or_else(std::env::temp_dir, PathBuf::from)
+    }
+
+    /// A tool's `failure`, or its real cause if there is no folder for temporary files.
+    pub fn blame_temp_dir(&self, failure: Error) -> Error {
+        if self.temp_dir().is_dir() {
+            return failure;
+        }
+        Error::new(format!("TMPDIR={} is not a folder", self.temp_dir().display()))
+            .help("compilers keep temporary files there: create it, or unset TMPDIR")
     }
 
     /// A command that inherits exactly these variables.

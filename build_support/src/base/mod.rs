@@ -3,6 +3,7 @@
 pub mod ar;
 pub mod arch;
 pub mod cache;
+pub mod census;
 pub mod digest;
 pub mod document;
 pub mod env;
@@ -11,6 +12,7 @@ pub mod files;
 pub mod json;
 pub mod package;
 pub mod process;
+pub mod status;
 pub mod text;
 pub mod threads;
 pub mod version;

@@ -39,9 +39,15 @@ impl Invocation {
     }
 
     /// The command, with messages in English because opsmith reads some of them.
+    ///
+    /// A compiler cache behind the program's name is told to compile anyway. Its keys miss what
+    /// ours cover, such as a new header that hides another.
     pub fn command(&self, env: &Env) -> Command {
         let mut command = env.command(&self.program);
         command.args(&self.args).env("LC_ALL", "C").envs(self.env.iter().cloned());
+        if env.unwatched("OPSMITH_LAUNCHER").is_none() {
+            command.env("CCACHE_DISABLE", "1").env("SCCACHE_RECACHE", "1");
+        }
         command
     }
 }
@@ -97,7 +103,7 @@ pub fn run(command: Command) -> Result<Finished> {
     Started::new(command)?.finish()
 }
 
-/// A program that runs until it is finished or abandoned.
+/// A program that is running.
 #[must_use]
 pub struct Started {
     program: PathBuf,
@@ -126,7 +132,7 @@ impl Started {
         }
     }
 
-    pub fn ends_within(&mut self, time: Duration) -> bool {
+    fn ends_within(&mut self, time: Duration) -> bool {
         self.output = self.output.take().or_else(|| self.reader.recv_timeout(time).ok());
         self.output.is_some()
     }
@@ -136,12 +142,6 @@ impl Started {
         let output = output.doing("run", &self.program)?;
         let (status, peak_memory) = wait(self.child).doing("run", &self.program)?;
         Ok(Finished { status, output, peak_memory })
-    }
-
-    /// Returns once it can write nothing more.
-    pub fn abandon(mut self) {
-        let _ = self.child.kill();
-        let _ = self.finish();
     }
 }
 

@@ -1,5 +1,6 @@
 //! Doing a few things at once.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ScopedJoinHandle};
 
 /// Runs `first` on this thread and `second` on another.
@@ -16,6 +17,11 @@ pub fn each<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec
         let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| work(item))).collect();
         threads.into_iter().map(join).collect()
     })
+}
+
+/// Locks a mutex whose value stays valid even if another thread panicked while holding it.
+pub fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn join<T>(thread: ScopedJoinHandle<T>) -> T {

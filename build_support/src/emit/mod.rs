@@ -6,5 +6,6 @@ pub mod link;
 pub mod progress;
 pub mod receipt;
 pub mod rust;
+pub mod stamp;
 mod types;
 pub mod warnings;

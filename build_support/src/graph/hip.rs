@@ -1,7 +1,7 @@
 //! The `rocm` back end: HIP sources through hipcc.
 
 use super::sandbox::View;
-use super::{Cost, Job, Recipe, Reuse, Step, Unit};
+use super::{Job, Recipe, Reuse, Step, Unit};
 use crate::base::arch::Gfx;
 use crate::base::error::{Error, Result};
 use crate::base::process::shell_syntax;
@@ -41,21 +41,11 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, gpus: &[Gfx]) -> Result<Unit<
     let bytes = job.sandbox.bytes_behind(source);
     let device_passes =
         gpus.iter().map(|gfx| (gfx.to_string(), "--cuda-device-only", std::slice::from_ref(gfx)));
-    let list_reads = |(variant, only, gpus): (String, &str, &[Gfx])| {
-        let depfile = format!("{}/{variant}.d", unit.dir);
-        let invocation = command(View::Sandbox, gpus).args([only, "-M", "-MF", &depfile]);
-        let (outputs, guess) = (Vec::new(), Cost::guess(bytes, 0.05));
-        Step {
-            variant,
-            outputs,
-            guess,
-            depfile: Some(depfile),
-            reuse: Reuse::Never,
-            ..Step::whole("preprocess", invocation, &unit, bytes)
-        }
+    let preprocess = |(variant, only, gpus): (String, &str, &[Gfx])| {
+        Step::preprocess(variant, command(View::Sandbox, gpus).args([only]), &unit, bytes)
     };
     let mut steps: Vec<_> =
-        device_passes.chain([("host".into(), "--cuda-host-only", gpus)]).map(list_reads).collect();
+        device_passes.chain([("host".into(), "--cuda-host-only", gpus)]).map(preprocess).collect();
     steps.push(Step {
         depfile: None,
         reuse: Reuse::Never,

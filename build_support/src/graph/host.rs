@@ -29,24 +29,28 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, language: Language) -> Result
 
     let command = |view| {
         let flags = flags(job, language, compiler.is_msvc, &toolkit_dirs, view);
-        compiler.invocation.clone().args(flags).args(["-c".into(), job.sandbox.spell(source, view)])
+        compiler.invocation.clone().args(flags).args([job.sandbox.spell(source, view)])
     };
     let (object, depfile) = (unit.outputs[0].clone(), unit.depfile());
-    let invocation = match compiler.is_msvc {
-        true => command(View::Sandbox).args([
-            "-Brepro".into(),
-            format!("-Fo{object}"),
-            "-sourceDependencies".into(),
-            depfile,
-        ]),
-        false => command(View::Sandbox).args(["-MD", "-MF", &depfile, "-o", &object]),
+    let compile = command(View::Sandbox).args(["-c"]);
+    let compile = match compiler.is_msvc {
+        true => compile.args(["-Brepro", &format!("-Fo{object}"), "-sourceDependencies", &depfile]),
+        false => compile.args(["-MD", "-MF", &depfile, "-o", &object]),
     };
-    unit.add_flags(&invocation.args);
-    unit.by_hand = command(View::Package);
-    unit.more_include_roots = toolkit_dirs;
+    unit.add_flags(&compile.args);
+    unit.by_hand = command(View::Package).args(["-c"]);
+
     // A C compiler gets through a source many times faster than nvcc does.
-    let step = Step::whole("compile", invocation, &unit, job.sandbox.bytes_behind(source) / 16);
-    unit.compiler = Box::new(Recipe { steps: vec![step], ..Recipe::default() });
+    let bytes = job.sandbox.bytes_behind(source) / 16;
+    let mut steps = vec![Step::whole("compile", compile, &unit, bytes)];
+    // Only inline assembly calls for the preprocessed text, and Microsoft's compiler has none.
+    if !compiler.is_msvc {
+        let preprocess = Step::preprocess("host".into(), command(View::Sandbox), &unit, bytes);
+        steps[0].inputs.clone_from(&preprocess.outputs);
+        steps.insert(0, preprocess);
+    }
+    unit.more_include_roots = toolkit_dirs;
+    unit.compiler = Box::new(Recipe { steps, ..Recipe::default() });
     Ok(unit)
 }
 
@@ -77,7 +81,7 @@ fn flags(
     flags.extend(job.settled.defines.iter().map(|define| format!("-D{define}")));
     match operator.backend {
         Backend::Cuda => {
-            flags.extend(operator.nvcc.host_flags.0.iter().cloned());
+            flags.extend(operator.nvcc.host_flags.split_lists().map(str::to_owned));
             // nvcc defines this itself; without it, host sources would use another default stream.
             let is_per_thread = operator.nvcc.default_stream == DefaultStream::PerThread;
             flags.extend(is_per_thread.then(|| "-DCUDA_API_PER_THREAD_DEFAULT_STREAM=1".into()));

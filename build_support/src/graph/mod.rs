@@ -6,6 +6,7 @@ pub mod boundary;
 pub mod cuda;
 pub mod hip;
 pub mod host;
+mod likeness;
 pub mod opencl;
 mod operator;
 pub mod sandbox;
@@ -25,15 +26,25 @@ use crate::select::machine::Machine;
 use crate::select::toolchain::{Toolchain, processor_if_native};
 use sandbox::Sandbox;
 
-/// The code that decides what a unit's flags come to. opsmith's version would not do in its place,
-/// since a git or path dependency changes under one version.
-static RULES: LazyLock<Fingerprint> = LazyLock::new(|| {
+/// The code that turns a unit into its outputs. It is in every cache key. opsmith's version would
+/// not do in its place, since a git or path dependency changes under one version.
+pub static RULES: LazyLock<Fingerprint> = LazyLock::new(|| {
     fingerprint(concat!(
         include_str!("cuda/mod.rs"),
+        include_str!("cuda/late_embedding.rs"),
         include_str!("cuda/stages.rs"),
         include_str!("cuda/threads.rs"),
+        include_str!("hip.rs"),
+        include_str!("host.rs"),
+        include_str!("likeness.rs"),
+        include_str!("mod.rs"),
         include_str!("sandbox.rs"),
+        include_str!("../run/assembly.rs"),
         include_str!("../run/audit.rs"),
+        include_str!("../run/depfile.rs"),
+        include_str!("../run/outcome.rs"),
+        include_str!("../run/step.rs"),
+        include_str!("../run/truncation.rs"),
         include_str!("../select/dry_run.rs"),
         env!("CARGO_PKG_VERSION"),
     ))
@@ -47,8 +58,8 @@ pub struct Job<'a> {
     pub manifest: &'a Manifest,
     pub sandbox: &'a Sandbox<'a>,
     pub machine: &'a Machine<'a>,
-    /// Whether to compress device code, as for a bundle that is downloaded and hashed.
-    pub compresses: bool,
+    /// Device code is then compressed, since a bundle is downloaded and hashed.
+    pub is_for_bundle: bool,
 }
 
 /// What is cached as a whole: usually one source and the file made from it.
@@ -63,6 +74,8 @@ pub struct Unit<'a> {
     pub dir: String,
     /// All that decides its outputs, apart from the system's headers.
     pub ingredients: Ingredients,
+    /// The words of the user's flags, any of which may name a file that the compiler reads.
+    pub user_flags: Vec<String>,
     /// The main one first.
     pub outputs: Vec<String>,
     /// One command, run from the package's folder, that compiles the same thing.
@@ -116,26 +129,17 @@ pub struct Step {
     /// For when no earlier run is remembered.
     pub guess: Cost,
     pub threading: Option<Threading>,
-    pub preview: Option<Preview>,
+    /// The output that holds preprocessed source, which is searched for files that the assembler would read.
+    pub preprocessed: Option<String>,
 }
 
-/// A quick way to see whether a change to a step's inputs reaches its outputs.
-#[derive(Clone, Copy)]
-pub struct Preview {
-    /// Has the program stop early, and write in place of its outputs all that decides them.
-    pub flag: &'static str,
-    /// Whether a step with so many bytes of inputs and of outputs is much slower than its preview.
-    pub pays_off: fn(u64, u64) -> bool,
-}
-
-/// How a step uses idle cores. Its outputs must not depend on how many it gets.
+/// How a step uses idle cores. Its command always asks for the same number of threads, and only a
+/// jobserver limits how many of them run. So no trace of that limit can reach its outputs.
 #[derive(Clone, Copy)]
 pub struct Threading {
     pub most: usize,
-    /// The arguments that ask for a number of threads.
-    pub flags: fn(usize) -> Vec<String>,
-    /// Removes any trace of that number from an output.
-    pub tidy: Option<fn(&mut [u8])>,
+    /// Part of the warning that the program prints when it is given no jobserver.
+    pub no_jobserver_warning: &'static str,
 }
 
 /// When a step's earlier result can stand in for running it.
@@ -184,7 +188,22 @@ impl Step {
             reuse: Reuse::AsUnit,
             guess: Cost::guess(source_bytes, 1.0),
             threading: None,
-            preview: None,
+            preprocessed: None,
+        }
+    }
+
+    /// A step that only preprocesses, and lists what it read. `variant` also names its files.
+    fn preprocess(variant: String, compiler: Invocation, unit: &Unit, source_bytes: u64) -> Self {
+        let [depfile, text] = ["d", "ii"].map(|ending| format!("{}/{variant}.{ending}", unit.dir));
+        let invocation = compiler.args(["-E", "-w", "-MD", "-MF", &depfile, "-o", &text]);
+        Self {
+            variant,
+            outputs: vec![text.clone()],
+            preprocessed: Some(text),
+            depfile: Some(depfile),
+            reuse: Reuse::Never,
+            guess: Cost::guess(source_bytes, 0.05),
+            ..Self::whole("preprocess", invocation, unit, source_bytes)
         }
     }
 
@@ -212,6 +231,7 @@ impl<'a> Unit<'a> {
             sandbox: job.sandbox,
             toolchain,
             more_include_roots: Vec::new(),
+            user_flags: job.flags_of_plan().chain(&toolchain.user_flags).cloned().collect(),
             outputs: vec![format!("{dir}/{}-{}.{extension}", identifier(stem), &id[..8])],
             name,
             dir,
@@ -249,6 +269,11 @@ impl<'a> Unit<'a> {
 }
 
 impl Job<'_> {
+    fn flags_of_plan(&self) -> impl Iterator<Item = &String> {
+        let Operator { nvcc, cc, .. } = self.operator;
+        [&nvcc.flags.0, &nvcc.host_flags.0, &cc.flags.0, &self.settled.flags].into_iter().flatten()
+    }
+
     fn object_extension(&self) -> &'static str {
         if self.machine.target.is_msvc() { "obj" } else { "o" }
     }

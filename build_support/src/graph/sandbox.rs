@@ -1,18 +1,20 @@
-//! The folder that an operator is compiled in: a copy of its locked files, and nothing else.
+//! The folder that an operator is compiled in: a copy of its locked files.
 //!
-//! The compiler sees the verified bytes even if a source is edited meanwhile, cannot find an
-//! unlocked header by a relative path, and meets the same paths in every checkout.
+//! The compiler sees the verified bytes even if a source is edited meanwhile, and meets the same
+//! paths in every checkout. An unlocked file that it could look for is there only by name.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
+use super::likeness::{Likeness, Twin};
 use crate::base::digest::{Fingerprint, Ingredients, fingerprint};
 use crate::base::env::Env;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, IoContext, Result};
 use crate::base::files;
 use crate::base::process::Invocation;
+use crate::lock::detour;
 use crate::lock::roots::Roots;
 use crate::lock::survey::Survey;
 use crate::plan::{Operator, SourcePath};
@@ -36,7 +38,7 @@ pub struct Sandbox<'a> {
     pub operator: &'a Operator,
     pub roots: &'a Roots,
     survey: &'a Survey,
-    header_names: Fingerprint,
+    likeness: OnceLock<Likeness>,
     filled: OnceLock<Result<()>>,
 }
 
@@ -56,14 +58,13 @@ impl<'a> Sandbox<'a> {
         survey: &'a Survey,
         roots: &'a Roots,
     ) -> Self {
-        let headers = survey.files.keys().filter(|path| !survey.units.contains_key(path));
         Self {
             dir: parent.join(&operator.name),
             owner: format!("{package}/{}", operator.name),
             operator,
             roots,
             survey,
-            header_names: fingerprint(headers.map(|path| format!("{path}\n")).collect::<String>()),
+            likeness: OnceLock::new(),
             filled: OnceLock::new(),
         }
     }
@@ -93,13 +94,27 @@ impl<'a> Sandbox<'a> {
 
     /// The content of the locked file that has this normalized path in the sandbox.
     pub fn locked(&self, path: &str) -> Option<Fingerprint> {
-        let path =
-            path.strip_prefix(TREES).map_or(path.to_owned(), |in_tree| format!("@{in_tree}"));
-        Some(self.survey.files.get(&path.parse().ok()?)?.fingerprint)
+        let (top, rest) = split_top(path);
+        Some(self.survey.files.get(&top.join(&rest)?)?.fingerprint)
     }
 
     pub fn is_locked(&self, path: &SourcePath) -> bool {
         self.survey.files.contains_key(path)
+    }
+
+    /// Fails if a path that a compiler followed in the sandbox leads elsewhere in the package.
+    pub fn check_detour(&self, path: &str) -> Result<()> {
+        let (top, rest) = split_top(path);
+        detour::follow(self.roots, &top, &rest).map(drop)
+    }
+
+    /// A hash of the names of all headers in the include folders.
+    pub fn searchable_names(&self) -> Fingerprint {
+        self.likeness().searchable_names
+    }
+
+    fn likeness(&self) -> &Likeness {
+        self.likeness.get_or_init(|| Likeness::of(self.operator, self.survey, self.roots))
     }
 
     /// Adds `source` and all that it reaches.
@@ -107,8 +122,7 @@ impl<'a> Sandbox<'a> {
         for path in self.with_closure(source) {
             ingredients.add(&path.to_string(), self.survey.files[path].fingerprint);
         }
-        // A header that only other units include could still hide a system header from this one.
-        ingredients.add("the list of locked headers", self.header_names);
+        ingredients.add("the list of the package's headers", self.likeness().hash);
     }
 
     /// The size of `source` and all that it reaches.
@@ -136,12 +150,26 @@ impl<'a> Sandbox<'a> {
 
     fn copy_sources(&self) -> Result<()> {
         let inside = |path: &SourcePath| self.dir.join(self.spell(path, View::Sandbox));
+        let Likeness { unlocked, twins, .. } = self.likeness();
         for path in self.survey.files.keys() {
-            files::write(&inside(path), self.read(path)?)?;
-            files::set_modified(
-                &inside(path),
-                SystemTime::UNIX_EPOCH + Duration::from_secs(FIXED_TIME),
-            )?;
+            let copy = inside(path);
+            let seconds_later = match twins.get(path) {
+                Some(Twin::SameFile(first)) => {
+                    files::create_parent(&copy)?;
+                    std::fs::hard_link(inside(first), &copy).doing("write", &copy)?;
+                    continue;
+                }
+                Some(Twin::Copy(number)) => *number,
+                None => 0,
+            };
+            files::write(&copy, self.read(path)?)?;
+            let time = SystemTime::UNIX_EPOCH + Duration::from_secs(FIXED_TIME + seconds_later);
+            files::set_modified(&copy, time)?;
+        }
+        for path in unlocked {
+            let message =
+                format!("{path} is not locked: if it is meant, add it to `headers` in the plan");
+            files::write(&inside(path), format!("#error {message:?}\n"))?;
         }
         self.operator
             .include_dirs
@@ -162,5 +190,15 @@ impl<'a> Sandbox<'a> {
             command.env("GLIBC_TUNABLES", env.unwatched("GLIBC_TUNABLES").unwrap_or(HEAP.as_ref()));
         }
         command
+    }
+}
+
+/// The package or tree that a relative path in the sandbox starts in, and the rest of the path.
+fn split_top(path: &str) -> (SourcePath, String) {
+    // Windows compilers write both kinds of slash.
+    let path = path.replace('\\', "/");
+    match path.trim_start_matches("./").strip_prefix(TREES).and_then(|rest| rest.split_once('/')) {
+        Some((tree, rest)) => (SourcePath::of_tree(tree), rest.to_owned()),
+        None => (SourcePath::default(), path),
     }
 }

@@ -16,6 +16,10 @@ pub struct Facts {
     pub sha256: Digest,
     pub includes: Vec<Include>,
     pub embeds: bool,
+    /// Whether a macro spells the name of a file that it looks for.
+    pub computes_names: bool,
+    /// Whether it has `#pragma once`.
+    pub is_read_once: bool,
 }
 
 const STYLES: [(char, Style); 3] = [('"', Style::Quoted), ('<', Style::Angled), ('>', Style::Next)];
@@ -52,7 +56,15 @@ impl<'a> Memo<'a> {
             let includes = scan.directives.iter().flat_map(Directive::includes);
             let includes =
                 includes.filter(|include| !include.name.contains(char::is_control)).collect();
-            Facts { fingerprint, size, sha256: Digest::of(source), includes, embeds: scan.embeds }
+            Facts {
+                fingerprint,
+                size,
+                sha256: Digest::of(source),
+                includes,
+                embeds: scan.embeds,
+                computes_names: scan.directives.iter().any(Directive::computes_a_name),
+                is_read_once: scan.directives.iter().any(Directive::depends_on_identity),
+            }
         });
         if !facts.embeds {
             self.used.push_str(&format!("{hash}\t{}\n", encode(&facts)));
@@ -68,7 +80,7 @@ impl<'a> Memo<'a> {
 }
 
 fn encode(facts: &Facts) -> String {
-    let mut line = facts.sha256.to_string();
+    let mut line = format!("{}\t{}\t{}", facts.sha256, facts.computes_names, facts.is_read_once);
     for include in &facts.includes {
         line.push('\t');
         line.extend(STYLES.iter().filter(|style| style.1 == include.style).map(|style| style.0));
@@ -89,6 +101,8 @@ fn decode(fingerprint: Fingerprint, size: u64, line: &str) -> Option<Facts> {
         fingerprint,
         size,
         sha256,
+        computes_names: fields.next()?.parse().ok()?,
+        is_read_once: fields.next()?.parse().ok()?,
         includes: fields.map(include).collect::<Option<_>>()?,
         embeds: false,
     })

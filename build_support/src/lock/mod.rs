@@ -3,6 +3,7 @@
 #[cfg(feature = "bindgen")]
 pub mod bindgen;
 pub mod bindings;
+pub mod detour;
 mod format;
 mod memo;
 pub mod revision;

@@ -64,6 +64,21 @@ impl Directive {
         ["include", "import", "include_next"].contains(&&*self.name) && self.includes().is_empty()
     }
 
+    /// Whether it looks for a file whose name only the preprocessor can work out.
+    pub fn computes_a_name(&self) -> bool {
+        let is_computed =
+            |test: &str| match test.trim_start_matches("_next").trim_start().strip_prefix('(') {
+                Some(operand) => Include::parse(operand.trim_start()).is_none(),
+                None => self.name == "define",
+            };
+        self.is_macro_include() || self.rest.split("__has_include").skip(1).any(is_computed)
+    }
+
+    /// Whether its effect depends on which other paths the compiler takes for the same file.
+    pub fn depends_on_identity(&self) -> bool {
+        self.name == "import" || (self.name == "pragma" && self.rest == "once")
+    }
+
     /// The files that it includes, or tests with `__has_include`. A macro include names none.
     pub fn includes(&self) -> Vec<Include> {
         let operand = |text: &str, is_next| {

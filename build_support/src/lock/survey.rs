@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::memo::{Facts, Memo};
 use super::roots::Roots;
 use super::scan::{Directive, Include, Style, scan};
-use super::walk;
+use super::{detour, walk};
 use crate::base::cache::Cache;
 use crate::base::error::{Error, Result};
 use crate::base::files;
@@ -197,10 +197,15 @@ impl<'a> Surveyor<'a> {
         from: &SourcePath,
         include: &Include,
     ) -> Result<Vec<(SourcePath, SourcePath)>> {
-        let mut found = Vec::new();
+        // Git, `cargo package` and `vendor` drop a folder that an include only passes through.
+        let (mut found, mut past_missing_folder) = (Vec::new(), None);
         for dir in include.search_dirs(from, &operator.include_dirs) {
+            let is_passable = detour::follow(self.roots, &dir, &include.name)?;
             match dir.join(&include.name) {
-                Some(path) if self.facts(&path)?.is_some() => found.push((dir, path)),
+                Some(path) if self.facts(&path)?.is_some() => match is_passable {
+                    true => found.push((dir, path)),
+                    false => _ = past_missing_folder.get_or_insert((dir, path)),
+                },
                 None if self
                     .roots
                     .on_disk(&dir)
@@ -215,7 +220,7 @@ impl<'a> Surveyor<'a> {
                 break;
             }
         }
-        Ok(found)
+        Ok(if found.is_empty() { Vec::from_iter(past_missing_folder) } else { found })
     }
 }
 

@@ -82,8 +82,8 @@ impl<'a> Pipeline<'a> {
         'a: 'j,
     {
         let FromSource { operator, settled, manifest, .. } = source;
-        let compresses = matches!(self.goal, Goal::Pack { .. });
-        Job { operator, settled, manifest, sandbox, machine: self.machine, compresses }
+        let is_for_bundle = matches!(self.goal, Goal::Pack { .. });
+        Job { operator, settled, manifest, sandbox, machine: self.machine, is_for_bundle }
     }
 
     /// The program is written before its check, so that one that fails can be run again by hand.

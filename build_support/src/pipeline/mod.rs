@@ -5,6 +5,7 @@
 mod boundary;
 mod make;
 mod report;
+mod watch;
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -209,7 +210,10 @@ impl Pipeline<'_> {
         files::create_parent(&path)?;
         let claim = File::create(&path).doing("write", &path)?;
         // Some network file systems have no locks. Cargo keeps its own builds apart.
-        let _ = claim.lock();
+        if let Err(std::fs::TryLockError::WouldBlock) = claim.try_lock() {
+            eprintln!("waiting for another build into {} to end", self.context.out_dir.display());
+            let _ = claim.lock();
+        }
         let _ = std::fs::remove_file(self.context.out_dir.join(receipt::FILE));
         self.layout.clear()?;
         Ok(claim)

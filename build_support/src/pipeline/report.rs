@@ -1,7 +1,6 @@
 //! Tells the user and Cargo what came of a build.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use super::make::Made;
 use super::{Goal, Outcome, Pipeline};
@@ -9,11 +8,9 @@ use crate::base::error::Result;
 use crate::base::text::strings;
 use crate::emit::directives::Directives;
 use crate::emit::{link, receipt, warnings};
-use crate::lock::{self, bindings};
-use crate::plan::{self, SourcePath};
+use crate::plan::SourcePath;
 use crate::product::Product;
 use crate::run::record::State;
-use crate::select::decision::Way;
 
 impl Pipeline<'_> {
     /// It reads no archive, so those may still be being written.
@@ -27,6 +24,7 @@ impl Pipeline<'_> {
         let receipt = self.receipt(made);
         warnings.iter().for_each(|warning| directives.warn(warning));
         self.tell_cargo(&made.products, &mut directives);
+        self.watch(&mut directives)?;
         Ok(Outcome {
             plan_digest: self.verified.lock.digest(),
             receipt,
@@ -45,6 +43,9 @@ impl Pipeline<'_> {
             for product in &made.products {
                 all.extend(warnings::unloadable(product, self.machine)?);
             }
+        }
+        if self.context.cache.met_stalled_build() {
+            all.push("another build that shares the cache seems to be suspended, so this one did that build's steps too".into());
         }
         all.extend(warnings::of_compilers(&made.units));
         Ok(all)
@@ -76,28 +77,6 @@ impl Pipeline<'_> {
         if self.context.env.unwatched("CARGO_MANIFEST_LINKS").is_some() {
             self.metadata(products).iter().for_each(|(key, value)| out.metadata(key, value));
         }
-
-        let bundles = self.decisions.iter().filter_map(|decision| match &decision.way {
-            Way::Prebuilt(_, bundle) => Some(bundle.path.clone()),
-            _ => None,
-        });
-        let outside = bundles.chain(self.machine.tools_used());
-        // Cargo would run the script at every build for a path that is missing or holds its own output.
-        let is_watchable =
-            |path: &PathBuf| path.exists() && !self.context.out_dir.starts_with(path);
-        let watched = self.sources_to_watch().chain(outside).filter(is_watchable);
-        watched.chain(self.runner.system_headers()).for_each(|path| out.watch(&path));
-        self.context.env.watched().iter().for_each(|name| out.watch_variable(name));
-    }
-
-    fn sources_to_watch(self) -> impl Iterator<Item = PathBuf> {
-        let own = [plan::FILE, lock::FILE, bindings::FILE].map(|name| self.plan.root().join(name));
-        let surveyed = self
-            .verified
-            .surveys
-            .values()
-            .flat_map(|survey| survey.dirs.iter().chain(survey.files.keys()));
-        own.into_iter().chain(surveyed.flat_map(|path| self.roots.on_disk(path)))
     }
 
     /// What the build scripts of dependent crates learn through `links`.

@@ -60,7 +60,8 @@ const OWNED: &[(&str, &str)] = &[
     ("keep keep-dir save-temps dryrun run v verbose", "the receipt in OUT_DIR lists every command"),
 ];
 
-/// Flags that make nvcc, GCC or clang read a file which no dependency list names.
+/// Flags that make nvcc, GCC or clang read files which neither the flag nor a dependency list
+/// need name. A file that any other flag names is held against the lock after the compile.
 const HIDDEN_INPUTS: &str = "optf options-file specs config include-pch load fplugin fpass-plugin \
     fauto-profile fprofile-use fprofile-instr-use fprofile-sample-use fprofile-list \
     fsanitize-ignorelist fsanitize-blacklist mlink-bitcode-file mlink-builtin-bitcode";
@@ -94,6 +95,29 @@ impl Flags {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The flags, with lists such as `-Wall,-Wextra` taken apart as nvcc's `-Xcompiler` would.
+    /// A comma within one flag, as in `-fsanitize=address,undefined` or `-Wp,-DX`, stays.
+    pub fn split_lists(&self) -> impl Iterator<Item = &str> {
+        let mut flags = Vec::new();
+        for mut rest in self.0.iter().map(String::as_str) {
+            let next_flag = if rest.starts_with('/') { ",/" } else { ",-" };
+            while !matches!(rest.get(..4), Some("-Wa," | "-Wl," | "-Wp,"))
+                && let Some(comma) = rest.find(next_flag)
+            {
+                flags.push(&rest[..comma]);
+                rest = &rest[comma + 1..];
+            }
+            flags.push(rest);
+        }
+        flags.into_iter()
+    }
+
+    /// Whether `flags` hold nvcc's `-x cu`, in any spelling.
+    pub fn choose_cuda_language(flags: &[String]) -> bool {
+        let line = format!(" {} ", flags.join(" ")).replace('=', " ");
+        line.contains(" -x cu ") || line.contains(" --x cu ")
     }
 
     pub fn is_architecture(flag: &str) -> bool {

@@ -4,16 +4,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use crate::base::cache::Cache;
+use crate::base::census::NamesBelow;
 use crate::base::digest::{Ingredients, fingerprint};
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::text::{count, list};
+use crate::base::threads::hold;
 use crate::graph::Unit;
 use crate::graph::sandbox::SCRATCH;
-use crate::plan::SourcePath;
 
 /// A line for each file that was read: its fingerprint, a space, and its path.
 #[derive(Default)]
@@ -29,40 +31,68 @@ impl Reads {
 pub struct Surroundings {
     pub ingredients: Ingredients,
     roots: Vec<PathBuf>,
-    /// System headers that plain nvcc would not read, because an unlocked file comes first.
-    hidden: BTreeMap<PathBuf, SourcePath>,
+    names: Vec<NamesBelow>,
 }
 
 /// Each one's line in [`Reads`], by path; `None` if it cannot be read.
 type SystemHeaders = BTreeMap<String, Option<Arc<str>>>;
 type OperatorAndRoots = (String, Vec<PathBuf>);
 
-pub struct Auditor {
+/// What units depended on outside the package.
+pub struct SystemInputs {
+    /// A line for each header, as in [`Reads`].
+    pub headers: String,
+    pub include_folders: Vec<NamesBelow>,
+}
+
+pub struct Auditor<'a> {
+    cache: &'a Cache,
     started: SystemTime,
     /// In shards, since units that wait for one lock would be a third of a cached build.
     system: [Mutex<SystemHeaders>; 32],
     surroundings: Mutex<BTreeMap<OperatorAndRoots, Arc<Surroundings>>>,
+    include_folders: Mutex<Vec<NamesBelow>>,
 }
 
-fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Auditor {
-    pub fn new() -> Self {
+impl<'a> Auditor<'a> {
+    pub fn new(cache: &'a Cache) -> Self {
         Self {
+            cache,
+            include_folders: Mutex::default(),
             started: SystemTime::now(),
             system: Default::default(),
             surroundings: Mutex::default(),
         }
     }
 
-    /// The system headers that any unit read, for Cargo to watch.
-    pub fn system_headers(&self) -> Vec<PathBuf> {
-        let shards: Vec<_> = self.system.iter().map(hold).collect();
-        let readable =
-            shards.iter().flat_map(|shard| shard.iter()).filter(|(_, line)| line.is_some());
-        readable.map(|(path, _)| path.into()).collect()
+    pub fn system_inputs(&self) -> SystemInputs {
+        let mut headers = String::new();
+        for shard in &self.system {
+            hold(shard).values().flatten().for_each(|line| headers.extend([line, "\n"]));
+        }
+        SystemInputs { headers, include_folders: hold(&self.include_folders).clone() }
+    }
+
+    /// The files that the user's flags name. Compilers have many flags that read a file without
+    /// listing it, and gain more with each release, so each such file counts as read.
+    pub fn named_by_flags(&self, unit: &Unit) -> Vec<String> {
+        let mut named = Vec::new();
+        let mut flags = unit.user_flags.iter();
+        while let Some(flag) = flags.next() {
+            // A define is only text, and nothing here is linked.
+            if flag == "-Xlinker" || flag == "-D" {
+                flags.next();
+            } else if !flag.starts_with("-D") && !flag.starts_with("-Wl,") {
+                for word in flag.split(['=', ',', '"']).filter(|word| !word.is_empty()) {
+                    let path = unit.sandbox.dir.join(word);
+                    let is_tool = |tool: &PathBuf| files::name(tool) == files::name(&path);
+                    if path.is_file() && !unit.toolchain.tools.iter().any(is_tool) {
+                        named.push(word.to_owned());
+                    }
+                }
+            }
+        }
+        named
     }
 
     /// Fails unless all that the compiler `listed` is locked or the system's.
@@ -72,12 +102,8 @@ impl Auditor {
         for name in listed {
             let path = surroundings.place(unit, Path::new(name));
             let text = path.to_string_lossy();
-            if let Some(shadow) = surroundings.hidden.get(&path) {
-                return Err(Error::new(format!(
-                    "{shadow} is not locked, and would hide {text} from {}",
-                    unit.name
-                ))
-                .help("if that is meant, add it to `headers`; if not, rename it"));
+            if name.contains("..") && Path::new(name).is_relative() {
+                unit.sandbox.check_detour(name)?;
             }
             let is_allowed = path.is_relative() || surroundings.holds(&path);
             match self.line(unit, &text).filter(|_| is_allowed) {
@@ -96,7 +122,8 @@ impl Auditor {
         );
         Err(Error::new(message)
             .details(strays)
-            .help("move it into the package, or declare its folder as a `[tree.NAME]`, and include it by a relative path")
+            .help("move it into the package, or declare its folder as a `[tree.NAME]`, and name it by a relative path")
+            .help("if it is in the package and no include spells its name, add it to `headers`")
             .help(format!("check {} for folders, `-I` and `-include`", list(&unit.toolchain.flag_variables))))
     }
 
@@ -125,6 +152,8 @@ impl Auditor {
             })
         };
         headers.chain(unit.toolchain.tools.iter().map(PathBuf::as_path)).all(is_steady)
+            && (reads.0.is_empty()
+                || self.surroundings(unit).names.iter().all(NamesBelow::is_current))
     }
 
     /// The line that a file has in [`Reads`] now.
@@ -145,56 +174,35 @@ impl Auditor {
         let roots = [&unit.toolchain.include_roots[..], &unit.more_include_roots].concat();
         let mut known = hold(&self.surroundings);
         let entry = known.entry((unit.sandbox.owner.clone(), roots));
-        entry.or_insert_with_key(|(_, roots)| Arc::new(Surroundings::find(unit, roots))).clone()
+        entry.or_insert_with_key(|(_, roots)| Arc::new(self.survey(unit, roots))).clone()
+    }
+
+    /// A new header, in any subfolder, can hide another or answer a `__has_include`.
+    fn survey(&self, unit: &Unit, roots: &[PathBuf]) -> Surroundings {
+        let mut found = Surroundings {
+            ingredients: Ingredients::default(),
+            roots: roots.to_vec(),
+            names: Vec::new(),
+        };
+        let (mut known, mut listing) = (hold(&self.include_folders), roots.len().to_string());
+        for root in roots {
+            found.roots.extend(dunce::canonicalize(root).ok().filter(|real| real != root));
+            if roots.iter().any(|outer| outer != root && root.starts_with(outer)) {
+                continue;
+            }
+            if known.iter().all(|names| names.top != *root) {
+                known.push(NamesBelow::of(root, self.cache));
+            }
+            found.names.extend(known.iter().find(|names| names.top == *root).cloned());
+        }
+        found.names.iter().for_each(|names| listing.push_str(&names.hash.to_hex()));
+        found.ingredients.add("the list of system headers", fingerprint(listing));
+        found.ingredients.add("the list of the package's headers", unit.sandbox.searchable_names());
+        found
     }
 }
 
 impl Surroundings {
-    fn find(unit: &Unit, roots: &[PathBuf]) -> Self {
-        let mut found = Self {
-            ingredients: Ingredients::default(),
-            roots: roots.to_vec(),
-            hidden: BTreeMap::new(),
-        };
-        let mut listings = String::new();
-        for root in roots {
-            let names = files::names(root);
-            listings.extend(names.iter().flat_map(|name| [name, "/"]));
-            unit.sandbox
-                .operator
-                .include_dirs
-                .iter()
-                .for_each(|dir| found.find_hidden(unit, dir, root, &names));
-            found.roots.extend(dunce::canonicalize(root).ok().filter(|real| real != root));
-        }
-        // A header that is newly installed can hide another, or answer a `__has_include`.
-        found.ingredients.add("the list of system headers", fingerprint(listings));
-        found.hidden.values().for_each(|shadow| {
-            found.ingredients.add("unlocked headers with a system header's name", shadow)
-        });
-        found
-    }
-
-    fn find_hidden(
-        &mut self,
-        unit: &Unit,
-        dir: &SourcePath,
-        system_dir: &Path,
-        system_names: &[String],
-    ) {
-        let Ok(on_disk) = unit.sandbox.roots.on_disk(dir) else { return };
-        for name in
-            files::names(&on_disk).iter().filter(|name| system_names.binary_search(name).is_ok())
-        {
-            let (Some(own), system) = (dir.join(name), system_dir.join(name)) else { continue };
-            if on_disk.join(name).is_dir() {
-                self.find_hidden(unit, &own, &system, &files::names(&system));
-            } else if !unit.sandbox.is_locked(&own) {
-                self.hidden.insert(system, own);
-            }
-        }
-    }
-
     fn holds(&self, path: &Path) -> bool {
         let bytes = path.as_os_str().as_encoded_bytes();
         self.roots.iter().any(|root| {

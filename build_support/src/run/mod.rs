@@ -2,19 +2,19 @@
 //!
 //! Nothing here knows of CUDA.
 
+mod assembly;
 mod audit;
 pub mod depfile;
 mod history;
 pub mod memory;
 mod outcome;
-mod preview;
 pub mod record;
 pub mod scheduler;
 pub mod slots;
 mod step;
+mod truncation;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -23,9 +23,10 @@ use crate::base::digest::{Fingerprint, Ingredients};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::files;
-use crate::base::text::short_list;
+use crate::base::text::{count, short_list};
 use crate::graph::{Recipe, Reuse, Unit};
 use audit::Auditor;
+pub use audit::SystemInputs;
 use history::History;
 use memory::Memory;
 use outcome::Outcome;
@@ -33,7 +34,7 @@ use record::{Progress, Running, State, StepRecord, UnitRecord};
 use scheduler::{Attempt, End, Status, Task, schedule};
 use slots::Slots;
 
-/// Different errors after the first few are usually its echoes.
+/// Errors after the first few are usually echoes of those, so only their first lines are shown.
 const MOST_ERRORS: usize = 3;
 
 pub struct Runner<'a> {
@@ -41,7 +42,7 @@ pub struct Runner<'a> {
     cache: &'a Cache,
     pub slots: Slots,
     memory: Memory,
-    auditor: Auditor,
+    auditor: Auditor<'a>,
     package: &'a str,
     started: Instant,
 }
@@ -64,7 +65,7 @@ impl<'a> Runner<'a> {
             cache,
             slots: Slots::new(env)?,
             memory: Memory::new(env)?,
-            auditor: Auditor::new(),
+            auditor: Auditor::new(cache),
             package,
             started: Instant::now(),
         })
@@ -80,9 +81,9 @@ impl<'a> Runner<'a> {
         units.iter().map(|unit| self.look_up(unit, |_| true).record).collect()
     }
 
-    /// The system headers that any unit read.
-    pub fn system_headers(&self) -> Vec<PathBuf> {
-        self.auditor.system_headers()
+    /// What the units depended on outside the package.
+    pub fn system_inputs(&self) -> SystemInputs {
+        self.auditor.system_inputs()
     }
 
     /// Makes every unit's outputs in its sandbox.
@@ -97,7 +98,8 @@ impl<'a> Runner<'a> {
             let work = self.prepare(&units[attempt.task])?;
             prepared[attempt.task].get_or_init(|| work);
             Ok(End::Done { peak_memory: 0 })
-        })?;
+        })
+        .map_err(|errors| summarize(errors, &[]))?;
         let works: Vec<_> = prepared.into_iter().filter_map(OnceLock::into_inner).collect();
         if works.iter().any(|work| work.record.state == State::Stale) {
             let mut history = History::load(self.cache, self.package);
@@ -106,7 +108,7 @@ impl<'a> Runner<'a> {
                 work.steps().for_each(|(record, _)| history.remember(work.unit, record));
             }
             history.save();
-            result?;
+            result.map_err(|errors| summarize(errors, &works))?;
         }
         Ok(works.into_iter().map(Work::into_record).collect())
     }
@@ -166,7 +168,7 @@ impl<'a> Runner<'a> {
         works: &[Work],
         history: &History,
         report: &mut dyn FnMut(&Progress),
-    ) -> Result<()> {
+    ) -> Result<(), Vec<Error>> {
         // A task is one of a unit's steps or, after all of those, the storing of the unit.
         let (mut tasks, mut places) = (Vec::new(), Vec::new());
         for work in works.iter().filter(|work| work.record.state == State::Stale) {
@@ -187,6 +189,7 @@ impl<'a> Runner<'a> {
         }
 
         let mut tick = |status: &Status| {
+            self.cache.renew_claims();
             let describe = |&(task, elapsed): &(usize, _)| {
                 let (work, index): (&Work, Option<usize>) = places[task];
                 Some(Running {
@@ -243,7 +246,7 @@ impl<'a> Runner<'a> {
         tasks: &[Task],
         tick: &mut dyn FnMut(&Status),
         work: impl Fn(Attempt) -> Result<End> + Sync,
-    ) -> Result<()> {
+    ) -> Result<(), Vec<Error>> {
         let errors = Mutex::new(BTreeMap::new());
         let attempt = |attempt: Attempt| {
             work(attempt).unwrap_or_else(|error| {
@@ -255,15 +258,26 @@ impl<'a> Runner<'a> {
                 End::Failed
             })
         };
-        schedule(tasks, &self.slots, &self.memory, &attempt, tick)?;
-        Error::all(
-            errors
-                .into_inner()
-                .unwrap_or_else(PoisonError::into_inner)
-                .into_values()
-                .take(MOST_ERRORS),
-        )
+        schedule(tasks, &self.slots, &self.memory, &attempt, tick).map_err(|error| vec![error])?;
+        let errors = errors.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if errors.is_empty() { Ok(()) } else { Err(errors.into_values().collect()) }
     }
+}
+
+/// One error for all of `errors`, of which there is at least one.
+fn summarize(mut errors: Vec<Error>, works: &[Work]) -> Error {
+    if errors.len() > 1 {
+        let unfinished = works.iter().filter(|work| work.steps().count() < work.finished.len());
+        let untried = unfinished.count().saturating_sub(errors.len());
+        let total = Error::new(format!("the build stopped after {} errors", errors.len()))
+            .details(errors.iter().map(Error::message))
+            .details(
+                (untried > 0).then(|| format!("{} did not finish", count(untried, "other unit"))),
+            );
+        errors.truncate(MOST_ERRORS);
+        errors.push(total);
+    }
+    Error::all(errors).expect_err("there is an error")
 }
 
 impl Work<'_> {

@@ -15,6 +15,8 @@ use crate::graph::Cost;
 const TICK: Duration = Duration::from_millis(200);
 /// How far down the queue to look for a task that fits in the memory that is left.
 const LOOKAHEAD: usize = 64;
+/// For how long after a failure quick tasks still start, so that one build shows most errors.
+const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Default)]
 pub struct Task {
@@ -34,8 +36,6 @@ pub struct Attempt {
     pub is_alone: bool,
     /// Whether other tasks will keep every slot busy until well after it ends.
     pub is_crowded: bool,
-    /// The memory that it and the other running tasks may come to need.
-    pub promised: u64,
 }
 
 pub enum End {
@@ -46,7 +46,7 @@ pub enum End {
     Killed {
         peak_memory: u64,
     },
-    /// Nothing more starts, but running tasks finish, so that their work is kept.
+    /// Soon nothing more starts, but running tasks finish, so that their work is kept.
     Failed,
 }
 
@@ -109,6 +109,10 @@ pub fn schedule(
             held.truncate(queue.running.len());
             tokens.truncate(queue.running.len().saturating_sub(1));
             if queue.running.is_empty() {
+                if queue.done < tasks.len() && queue.first_failure.is_none() {
+                    return Err(Error::new("some steps wait for each other, so none can start")
+                        .help("set OPSMITH_PLAIN=1, and report this to opsmith's maintainers"));
+                }
                 return Ok(());
             }
             match events.recv_timeout(TICK) {
@@ -146,7 +150,7 @@ struct Queue<'a> {
     done: usize,
     /// How long the finished tasks were expected to take, and took.
     pace: (Duration, Duration),
-    has_failed: bool,
+    first_failure: Option<Instant>,
 }
 
 impl<'a> Queue<'a> {
@@ -179,16 +183,18 @@ impl<'a> Queue<'a> {
             unstarted: tasks.iter().map(|task| task.cost.time).sum(),
             done: 0,
             pace: Default::default(),
-            has_failed: false,
+            first_failure: None,
         }
     }
 
     /// The task to start now, if there is a slot for it.
     fn next(&self, memory: &Memory) -> Option<usize> {
-        let mut ready = self.ready.iter().map(|&(_, task)| task);
-        if self.has_failed {
+        if self.first_failure.is_some_and(|failure| failure.elapsed() > GRACE) {
             return None;
         }
+        let is_wanted =
+            |task: &usize| self.first_failure.is_none() || self.tasks[*task].cost.time <= GRACE;
+        let mut ready = self.ready.iter().map(|&(_, task)| task).filter(is_wanted);
         if self.running.is_empty() {
             // However much it needs, there will never be more room than now.
             return self.killed.last().copied().or(ready.next());
@@ -221,9 +227,8 @@ impl<'a> Queue<'a> {
             self.unstarted -= self.tasks[task].cost.time;
         }
         let slot = (0..).find(|slot| !self.running.contains_key(slot)).unwrap_or_default();
-        let promised = self.promised() + self.memory_for(task);
         let is_crowded = self.unstarted > self.path[task] * 2 * (slots as u32 - 1);
-        let attempt = Attempt { task, slot, is_alone, is_crowded, promised };
+        let attempt = Attempt { task, slot, is_alone, is_crowded };
         self.running.insert(slot, (attempt, Instant::now()));
         attempt
     }
@@ -237,7 +242,7 @@ impl<'a> Queue<'a> {
             *peak = (*peak).max(*peak_memory);
         }
         match end {
-            End::Failed => self.has_failed = true,
+            End::Failed => _ = self.first_failure.get_or_insert_with(Instant::now),
             End::Killed { .. } => self.killed.push(task),
             End::Done { .. } => {
                 self.done += 1;

@@ -27,10 +27,11 @@ pub struct Slot<'a> {
 
 /// The threads that one step may start.
 pub struct Grant<'a> {
-    pub threads: usize,
     /// Whether they must give way to other steps, as no slot is reserved for them.
     pub yields: bool,
     _slots: Vec<Slot<'a>>,
+    /// The step's own jobserver, whose pipe closes when this is dropped.
+    _jobserver: Option<Client>,
 }
 
 impl Slots {
@@ -68,16 +69,22 @@ impl Slots {
     /// With every core allowed, threads of low priority take exactly the idle ones, even those
     /// that fall idle later. Under a lower limit, a step gets the slots that are free now.
     pub fn grant(&self, most: usize, command: &mut Command) -> Result<Grant<'_>> {
-        // It gets an empty jobserver, lest it help itself from Cargo's.
-        let empty = Client::new(0)
-            .map_err(|cause| Error::new(format!("cannot create a jobserver: {cause}")))?;
-        empty.configure_make(command);
         let most = most.min(self.limit);
-        if self.has_all_cores && most > 1 {
-            return Ok(Grant { threads: most, yields: true, _slots: Vec::new() });
+        let yields = self.has_all_cores && most > 1;
+        // Never Cargo's jobserver: the program would hold all its tokens, and use few of them.
+        for name in ["MAKEFLAGS", "MFLAGS", "CARGO_MAKEFLAGS"] {
+            command.env_remove(name);
         }
-        let slots: Vec<_> = std::iter::from_fn(|| self.borrow()).take(most - 1).collect();
-        Ok(Grant { threads: 1 + slots.len(), yields: false, _slots: slots })
+        // Under a jobserver it seldom runs more than two threads, so many cores go without one.
+        if yields && most > 2 {
+            return Ok(Grant { yields, _slots: Vec::new(), _jobserver: None });
+        }
+        let wanted = if yields { 0 } else { most - 1 };
+        let slots: Vec<_> = std::iter::from_fn(|| self.borrow()).take(wanted).collect();
+        let jobserver = Client::new(if yields { most - 1 } else { slots.len() })
+            .map_err(|cause| Error::new(format!("cannot create a jobserver: {cause}")))?;
+        jobserver.configure_make(command);
+        Ok(Grant { yields, _slots: slots, _jobserver: Some(jobserver) })
     }
 }
 

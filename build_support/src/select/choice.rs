@@ -6,7 +6,7 @@ use super::resolver::{
     Candidate, CandidateRejection, CudaProfile, HostProfile, Needs, Prebuilt, RocmProfile,
     Selection, Verdict, VulkanProfile, resolve,
 };
-use super::{architectures, rocm};
+use super::{architectures, rocm, toolkit};
 use crate::base::arch::{ArchList, Image, Request, Variant};
 use crate::base::env::Env;
 use crate::base::error::Result;
@@ -36,6 +36,15 @@ pub enum Choice<'a> {
     Prebuilt(&'a Operator, Box<Bundle>),
     /// It is optional, and no selected architecture fits.
     LeftOut,
+}
+
+/// The variable that adds flags to the compiler of `backend`, beyond those of the plan.
+pub fn variable_with_code_flags(backend: Backend, env: &Env) -> Option<&'static str> {
+    match backend {
+        Backend::Cuda => toolkit::variable_with_code_flags(env),
+        Backend::Rocm => env.text(rocm::FLAGS).map(|_| rocm::FLAGS),
+        _ => None,
+    }
 }
 
 impl Needs {
@@ -135,6 +144,7 @@ impl<'a> Alternatives<'a> {
         if self.has_bundles() {
             (host.glibc, host.libstdcxx) = (machine.runtime().glibc, machine.runtime().libstdcxx);
         }
+        self.entries.iter_mut().for_each(|entry| entry.reject_for_added_flags(machine.env));
         let mut backends: Vec<_> = self.operators.iter().map(|it| it.backend).collect();
         backends.dedup();
         // Naming one vendor's GPUs also bears on a module that has only the other's.
@@ -240,6 +250,16 @@ impl<'a> Alternatives<'a> {
 }
 
 impl Entry<'_> {
+    /// A bundle was built without the flags that a variable adds, so they would do nothing.
+    fn reject_for_added_flags(&mut self, env: &Env) {
+        if let Some(prebuilt) = &mut self.candidate.prebuilt
+            && let Some(variable) = variable_with_code_flags(self.operator.backend, env)
+        {
+            let selection = variable.to_owned();
+            prebuilt.fault = Some(CandidateRejection::SelectionMismatch { selection });
+        }
+    }
+
     /// Code for 90 runs on a 9.0 GPU, but whoever names 90a wants what only 90a has.
     fn require(&mut self, named: &[Request], variable: &str) {
         let Some(prebuilt) = &mut self.candidate.prebuilt else { return };

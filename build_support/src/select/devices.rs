@@ -40,7 +40,8 @@ pub fn cuda_gpus(probes: &[Invocation], env: &Env) -> Detected {
 
 fn ask_for_gpus(probe: &Invocation, env: &Env) -> Result<Vec<Capability>, String> {
     let name = probe.program.display();
-    let program = env.which(&probe.program).ok_or_else(|| format!("{name} was not found"))?;
+    let program =
+        env.which_helper(&probe.program).ok_or_else(|| format!("{name} was not found"))?;
     let output = process::ask(Invocation { program, ..probe.clone() }.command(env), PATIENCE);
     let output = output.map_err(|error| error.message().to_owned())?;
     let entries = output.split([',', '\n']).map(str::trim).filter(|entry| !entry.is_empty());
@@ -58,7 +59,7 @@ fn ask_for_gpus(probe: &Invocation, env: &Env) -> Result<Vec<Capability>, String
 
 /// The newest CUDA release that the driver supports.
 pub fn cuda_driver(env: &Env) -> Option<Version> {
-    let smi = SMI.into_iter().find_map(|smi| env.which(smi))?;
+    let smi = SMI.into_iter().find_map(|smi| env.which_helper(smi))?;
     let banner = process::ask(Invocation::new(smi).command(env), PATIENCE).ok()?;
     Version::after("CUDA Version", &banner).or_else(|| Version::after("CUDA UMD Version", &banner))
 }

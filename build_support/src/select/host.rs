@@ -64,6 +64,7 @@ impl HostCompiler {
             Toolchain::of_compiler(&probe.args([language]), env, cache)?
         };
         toolchain.flag_variables.extend([variables[1], "CPPFLAGS"]);
+        toolchain.user_flags.clone_from(&invocation.args);
         Ok(Self { invocation, is_msvc: tool.is_like_msvc(), toolchain })
     }
 

@@ -8,15 +8,39 @@ use super::devices::{self, Detected};
 use super::host::{HostCompiler, Language, Runtime};
 use super::opencl::Checker;
 use super::rocm::{self, Rocm};
+use super::toolchain::Toolchain;
 use super::toolkit::{self, Toolkit};
 use crate::base::arch::{ArchList, Gfx, Request};
 use crate::base::cache::Cache;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::package::Target;
+use crate::base::text::{strings, words};
 use crate::base::version::Version;
 
-pub const ARCH_VARIABLES: [&str; 3] = ["OPSMITH_ARCH", "CUDA_COMPUTE_CAP", "CUDAARCHS"];
+/// The first architecture variable that names any, and its value.
+pub fn named_architectures(env: &Env) -> Result<Option<(&'static str, ArchList)>> {
+    for variable in ["OPSMITH_ARCH", "CUDA_COMPUTE_CAP", "CUDAARCHS"] {
+        // CMake's way to name none.
+        if variable == "CUDAARCHS" && !env.is_on(variable) {
+            continue;
+        }
+        if let Some(list) = env.parse(variable)?.filter(|list| *list != ArchList::default()) {
+            return Ok(Some((variable, list)));
+        }
+    }
+    Ok(None)
+}
+
+words! {
+    /// Something about this machine's GPUs that a build can depend on.
+    pub enum Hardware {
+        NvidiaGpus = "nvidia-gpus",
+        NvidiaDriver = "nvidia-driver",
+        AmdGpus = "amd-gpus",
+        Vulkan = "vulkan",
+    }
+}
 
 pub struct Machine<'a> {
     pub env: &'a Env,
@@ -29,6 +53,8 @@ pub struct Machine<'a> {
     cpp: OnceLock<Result<HostCompiler>>,
     gpus: OnceLock<Detected>,
     driver: OnceLock<Option<Version>>,
+    amd_gpus: OnceLock<Vec<Gfx>>,
+    vulkan: OnceLock<Option<Version>>,
     runtime: OnceLock<Runtime>,
 }
 
@@ -49,13 +75,18 @@ impl<'a> Machine<'a> {
             cpp: OnceLock::new(),
             gpus: OnceLock::new(),
             driver: OnceLock::new(),
+            amd_gpus: OnceLock::new(),
+            vulkan: OnceLock::new(),
             runtime: OnceLock::new(),
         }
     }
 
     /// The toolkit, if there is one. One that is named but missing, or broken, is an error.
     pub fn optional_toolkit(&self) -> Result<Option<&Toolkit>> {
-        let probe = |located| Toolkit::probe(&located, self.env, self.target, self.cache);
+        let probe = |located| {
+            Toolkit::probe(&located, self.env, self.target, self.cache)
+                .map_err(|error| self.env.blame_temp_dir(error))
+        };
         once(&self.toolkit, || toolkit::locate(self.env)?.map(probe).transpose())
             .map(Option::as_ref)
     }
@@ -69,8 +100,8 @@ impl<'a> Machine<'a> {
         self.toolkit.get()?.as_ref().ok()?.as_ref()
     }
 
-    /// The programs of every toolchain that this build has looked at.
-    pub fn tools_used(&self) -> Vec<PathBuf> {
+    /// Every toolchain that this build has looked at.
+    pub fn toolchains(&self) -> Vec<&Toolchain> {
         let compilers = [&self.c, &self.cpp]
             .into_iter()
             .flat_map(OnceLock::get)
@@ -80,8 +111,7 @@ impl<'a> Machine<'a> {
         let toolchains =
             compilers.chain(rocm).chain(self.toolkit_if_used().map(|toolkit| &toolkit.toolchain));
         let checker = self.opencl.get().into_iter().flatten().flatten();
-        let toolchains = toolchains.chain(checker.map(|checker| &checker.toolchain));
-        toolchains.flat_map(|toolchain| toolchain.tools.clone()).collect()
+        toolchains.chain(checker.map(|checker| &checker.toolchain)).collect()
     }
 
     pub fn hipcc(&self) -> Result<PathBuf> {
@@ -109,8 +139,12 @@ impl<'a> Machine<'a> {
 
     /// The newest CUDA release that the driver of the machine that will run the program supports.
     pub fn driver(&self) -> Result<Option<Version>> {
+        Ok(self.env.parse("OPSMITH_DRIVER")?.or_else(|| self.installed_driver()))
+    }
+
+    fn installed_driver(&self) -> Option<Version> {
         let detect = || if self.target.is_cross() { None } else { devices::cuda_driver(self.env) };
-        Ok(self.env.parse("OPSMITH_DRIVER")?.or_else(|| *self.driver.get_or_init(detect)))
+        *self.driver.get_or_init(detect)
     }
 
     /// Whether [`Self::driver`] is worth its time to a build that does not depend on it: the
@@ -123,24 +157,37 @@ impl<'a> Machine<'a> {
         match self.env.text("OPSMITH_VULKAN").as_deref() {
             Some("none") => Ok(None),
             Some(_) => self.env.parse("OPSMITH_VULKAN"),
-            None => Ok(devices::vulkan().filter(|_| !self.target.is_cross())),
+            None => {
+                Ok(self.vulkan.get_or_init(devices::vulkan).filter(|_| !self.target.is_cross()))
+            }
         }
     }
 
-    /// The first architecture variable that is set, and its value.
     pub fn named(&self) -> Result<Option<(&'static str, ArchList)>> {
-        for variable in ARCH_VARIABLES {
-            // CMake's way to name none.
-            if variable == "CUDAARCHS" && !self.env.is_on(variable) {
-                continue;
-            }
-            if let Some(list) =
-                self.env.parse(variable)?.filter(|list| *list != ArchList::default())
-            {
-                return Ok(Some((variable, list)));
-            }
-        }
-        Ok(None)
+        named_architectures(self.env)
+    }
+
+    /// What this build has asked about so far.
+    pub fn hardware_asked(&self) -> Vec<Hardware> {
+        let asked = [
+            (Hardware::NvidiaGpus, self.gpus.get().is_some()),
+            (Hardware::NvidiaDriver, self.driver.get().is_some()),
+            (Hardware::AmdGpus, self.amd_gpus.get().is_some()),
+            (Hardware::Vulkan, self.vulkan.get().is_some()),
+        ];
+        let asked = asked.into_iter().filter(|(_, was)| *was && !self.target.is_cross());
+        asked.map(|(hardware, _)| hardware).collect()
+    }
+
+    /// What this machine has, as one word.
+    pub fn describe(&self, hardware: Hardware) -> String {
+        let found = match hardware {
+            Hardware::NvidiaGpus => strings(self.cuda_gpus().iter().flatten()),
+            Hardware::NvidiaDriver => strings(self.installed_driver()),
+            Hardware::AmdGpus => strings(self.rocm_gpus()),
+            Hardware::Vulkan => strings(*self.vulkan.get_or_init(devices::vulkan)),
+        };
+        if found.is_empty() { "none".into() } else { found.join(",") }
     }
 
     pub fn cuda_gpus(&self) -> &Detected {
@@ -160,7 +207,9 @@ impl<'a> Machine<'a> {
         if self.target.is_cross() {
             Vec::new()
         } else {
-            devices::rocm_gpus(Path::new(devices::ROCM_TOPOLOGY))
+            self.amd_gpus
+                .get_or_init(|| devices::rocm_gpus(Path::new(devices::ROCM_TOPOLOGY)))
+                .clone()
         }
     }
 

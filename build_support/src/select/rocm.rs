@@ -10,7 +10,7 @@ use crate::base::error::{Error, Result};
 use crate::base::package::Target;
 use crate::base::process::Invocation;
 
-const FLAGS: &str = "HIPCC_COMPILE_FLAGS_APPEND";
+pub const FLAGS: &str = "HIPCC_COMPILE_FLAGS_APPEND";
 
 /// The other variables that change what hipcc makes.
 const VARIABLES: &[&str] = &[

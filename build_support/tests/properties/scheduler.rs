@@ -126,3 +126,11 @@ fn the_tightest_cgroup_bounds_the_memory() {
     write("sys/fs/cgroup/memory/memory.usage_in_bytes", "200\n");
     assert_eq!(available(root.path()), Some(500));
 }
+
+#[test]
+fn tasks_that_wait_for_each_other_are_an_error() {
+    let tasks = [task(&[], 1, 0), task(&[2], 1, 0), task(&[1], 1, 0)];
+    let work = |_| End::Done { peak_memory: 0 };
+    let result = schedule(&tasks, &Slots::own(2), &Memory::fixed(0), &work, &mut |_| {});
+    assert!(result.unwrap_err().message().contains("wait for each other"));
+}

@@ -16,7 +16,7 @@ pub fn compile(job: Job, images: &[Image], view: View) -> Vec<String> {
         (policy.debug, "-g -G"),
         (policy.rdc, "-rdc=true"),
         (policy.split_compile, "--split-compile=16"),
-        (job.compresses && job.operator.output == Output::Archive, "-Xfatbin -compress-all"),
+        (job.is_for_bundle && job.operator.output == Output::Archive, "-Xfatbin -compress-all"),
     ];
     let mut flags = vec![format!("-std={}", policy.std), format!("-O{}", policy.optimization)];
     flags.extend(
@@ -65,8 +65,7 @@ fn host(job: Job) -> impl Iterator<Item = String> {
         // Rust links position-independent executables, and the crate may be a cdylib.
         (false, _) => &["-fPIC"],
     };
-    let flags =
-        own.iter().copied().chain(job.operator.nvcc.host_flags.0.iter().map(String::as_str));
+    let flags = own.iter().copied().chain(job.operator.nvcc.host_flags.split_lists());
     flags.flat_map(|flag| ["-Xcompiler".to_owned(), flag.replace(',', "\\,")])
 }
 

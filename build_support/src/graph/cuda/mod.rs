@@ -3,6 +3,7 @@
 mod advice;
 mod flags;
 pub mod kernels;
+mod late_embedding;
 mod stages;
 mod threads;
 
@@ -34,6 +35,7 @@ struct Nvcc<'a> {
     job: Job<'a>,
     toolkit: &'a Toolkit,
     source: SourcePath,
+    images: Vec<Image>,
     /// With the flags, the source and the output.
     command: Invocation,
     mode: Mode,
@@ -47,11 +49,8 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, images: &[Image]) -> Result<U
         _ => (format!("-{output}"), output.to_string()),
     };
     let mut unit = Unit::of_source(job, &toolkit.toolchain, source, &extension);
-    if output != Output::Archive
-        && let Some(variable) = toolkit::variable_with_architectures(job.machine.env)
-    {
-        return Err(Error::new(format!("{variable} adds architectures to a {output} module"))
-            .help("name them in OPSMITH_ARCH instead"));
+    if let Some(variable) = toolkit::variable_with_architectures(job.machine.env) {
+        return Err(adds_architectures(variable));
     }
     if matches!(output, Output::Cubin | Output::Fatbin) {
         unit.outputs.push(kept_ptx(&unit, source, images));
@@ -64,7 +63,7 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, images: &[Image]) -> Result<U
     unit.by_hand = command(View::Package);
     // The report of registers and spills costs nothing and changes no code.
     let command = command(View::Sandbox).args(["-Xptxas", "-v", "-o", &unit.outputs[0]]);
-    let mode = mode(job)?;
+    let mode = mode(job, toolkit)?;
     unit.add_flags(&command.args);
     unit.ingredients.add(
         "nvcc is run",
@@ -74,7 +73,14 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, images: &[Image]) -> Result<U
             Mode::Launched(_) => "through a launcher",
         },
     );
-    unit.compiler = Box::new(Nvcc { job, toolkit, source: source.clone(), command, mode });
+    unit.compiler = Box::new(Nvcc {
+        job,
+        toolkit,
+        source: source.clone(),
+        images: images.to_vec(),
+        command,
+        mode,
+    });
     Ok(unit)
 }
 
@@ -120,7 +126,13 @@ fn kept_ptx(unit: &Unit, source: &SourcePath, images: &[Image]) -> String {
     format!("{}/{}{infix}.ptx", unit.dir, source.stem())
 }
 
-fn mode(job: Job) -> Result<Mode> {
+/// `ARCHS`, `when` blocks and bundles would all be wrong about such a build.
+fn adds_architectures(culprit: impl std::fmt::Display) -> Error {
+    Error::new(format!("{culprit} adds architectures to those that opsmith selected"))
+        .help("remove that flag, and name the architectures in OPSMITH_ARCH instead")
+}
+
+fn mode(job: Job, toolkit: &Toolkit) -> Result<Mode> {
     let env = job.machine.env;
     // Launchers cache only objects.
     if let Some(name) =
@@ -136,6 +148,8 @@ fn mode(job: Job) -> Result<Mode> {
         Mode::Plain("OPSMITH_PLAIN is set")
     } else if job.machine.target.is_msvc() {
         Mode::Plain("the stages of an MSVC build are not understood")
+    } else if toolkit.toolchain.wrapper_sets_variables {
+        Mode::Plain("a wrapper of nvcc sets variables that its dry run does not show")
     } else {
         Mode::Staged
     })
@@ -145,7 +159,7 @@ impl Compiler for Nvcc<'_> {
     fn recipe(&self, unit: &Unit) -> Result<Recipe> {
         let (invocation, remark) = match &self.mode {
             Mode::Staged => match self.staged(unit) {
-                Ok(recipe) => return Ok(recipe),
+                Ok(recipe) => return self.check_architectures(&recipe).map(|()| recipe),
                 Err(reason) => (self.plain(unit)?, reason),
             },
             Mode::Plain(reason) => (self.plain(unit)?, (*reason).to_owned()),
@@ -156,6 +170,12 @@ impl Compiler for Nvcc<'_> {
         let invocation = invocation.args(["-MD", "-MF", &unit.depfile()]);
         let step =
             Step::whole("nvcc", invocation, unit, self.job.sandbox.bytes_behind(&self.source));
+        // A launcher keeps no intermediate file.
+        let is_kept = !matches!(self.mode, Mode::Launched(_))
+            && self.job.operator.output == Output::Archive
+            && !self.job.machine.target.is_msvc();
+        let preprocessed = is_kept.then(|| format!("{}/{}.cpp4.ii", unit.dir, self.source.stem()));
+        let step = Step { preprocessed, ..step };
         Ok(Recipe { steps: vec![step], remark: Some(remark), ..Recipe::default() })
     }
 
@@ -183,6 +203,21 @@ impl Nvcc<'_> {
                 output.replace(&format!("\"{}/", dir.to_string_lossy().replace('"', "\\\"")), "\"");
         }
         stages::recipe(&DryRun::parse(&output), self, unit)
+    }
+
+    /// The stages show what a wrapper of nvcc adds.
+    fn check_architectures(&self, recipe: &Recipe) -> Result<()> {
+        let is_selected = |step: &Step| {
+            self.images.iter().any(|image| match step.stage {
+                stages::CICC => step.variant == Image::Ptx(image.arch()).to_string(),
+                stages::PTXAS => step.variant == image.to_string(),
+                _ => true,
+            })
+        };
+        match recipe.steps.iter().all(is_selected) {
+            true => Ok(()),
+            false => Err(adds_architectures(self.toolkit.nvcc.program.display())),
+        }
     }
 
     fn plain(&self, unit: &Unit) -> Result<Invocation> {

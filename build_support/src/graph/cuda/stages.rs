@@ -1,27 +1,25 @@
 //! Turns nvcc's dry run into steps that are connected by the files they read and write.
 //!
-//! Three changes let more of them run at once, and none touches the machine code:
-//!
-//! - The module id is given, not computed by cudafe++, so cicc need not wait for that.
-//! - ptxas may use idle cores.
-//! - The host compiler does not wait for ptxas: the assembler includes the device code afterwards.
+//! Three changes let more of them run at once. The module id is given, so cicc need not wait for
+//! cudafe++ to compute it. [`threads`] lets ptxas use idle cores. With [`late_embedding`], the host
+//! compiler does not wait for ptxas.
 
 use std::collections::BTreeSet;
 
-use super::{Nvcc, threads};
+use super::{Nvcc, late_embedding, threads};
 use crate::base::files;
-use crate::base::process::{self, Invocation, PATIENCE};
+use crate::base::process::Invocation;
 use crate::base::text::identifier;
-use crate::graph::{Cost, Preview, Recipe, Reuse, Step, Unit};
+use crate::graph::{Cost, Recipe, Reuse, Step, Unit};
 use crate::select::dry_run::DryRun;
 use crate::select::toolkit::OPTIMISER_VARIABLE;
 
 const PREPROCESS: &str = "preprocess";
 const CUDAFE: &str = "cudafe++";
-const CICC: &str = "cicc";
-const PTXAS: &str = "ptxas";
-const FATBINARY: &str = "fatbinary";
-const HOST: &str = "host compile";
+pub const CICC: &str = "cicc";
+pub const PTXAS: &str = "ptxas";
+pub const FATBINARY: &str = "fatbinary";
+pub const HOST: &str = "host compile";
 
 /// Each stage's usual share of a unit's time.
 const SHARES: [(&str, f64); 6] = [
@@ -43,14 +41,6 @@ const OUTPUT_FLAGS: [&str; 6] = [
     "--embedded-fatbin",
 ];
 
-/// With the flag that `nvcc --ltoir` passes, cicc stops after its first simplifications, and writes
-/// the device code alone. That takes 4% of the time for candle's heavy kernels and 20% for flash
-/// attention's, but nearly all of it where there is little PTX.
-const DEVICE_IR: Preview = Preview { flag: "-lto", pays_off: |source, ptx| 2 * ptx > source };
-
-/// cicc's flags that change how it optimises. It may then keep dead code that [`DEVICE_IR`] drops.
-const OPTIMISER_FLAGS: [&str; 4] = ["-O", "--O", "-opt", "-X"];
-
 /// Why a unit must go to plain nvcc.
 type Reason = String;
 
@@ -65,8 +55,11 @@ pub(super) fn recipe(run: &DryRun, nvcc: &Nvcc, unit: &Unit) -> Result<Recipe, R
 
     stages.give_module_id(&mut recipe);
     stages.connect_host_compile(&mut recipe)?;
-    stages.embed_device_code_late(&mut recipe);
-    stages.use_idle_cores(&mut recipe);
+    let env = nvcc.job.machine.env;
+    late_embedding::apply(&mut recipe, unit, env);
+    if nvcc.toolkit.has_threads(env) {
+        recipe.steps.iter_mut().for_each(threads::use_idle_cores);
+    }
     stages.finish(&mut recipe)?;
     Ok(recipe)
 }
@@ -117,11 +110,12 @@ impl Stages<'_> {
             _ => None,
         };
         let share = SHARES.iter().find(|(name, _)| *name == stage).map_or(0.0, |(_, share)| *share);
-        let optimises_as_usual = !has("-g") && !args.iter().any(starts_with_any(&OPTIMISER_FLAGS));
+        let is_host_pass = stage == PREPROCESS && variant.as_deref() == Some("host");
         Ok(Step {
             stage,
             variant: variant.unwrap_or_default(),
             invocation: Invocation { program, args: args.to_vec(), env: self.variables() },
+            preprocessed: outputs.first().filter(|_| is_host_pass).cloned(),
             inputs,
             outputs,
             depfile: None,
@@ -132,7 +126,6 @@ impl Stages<'_> {
             },
             guess: Cost::guess(self.unit.sandbox.bytes_behind(&self.nvcc.source), share),
             threading: None,
-            preview: (stage == CICC && optimises_as_usual).then_some(DEVICE_IR),
         })
     }
 
@@ -142,8 +135,9 @@ impl Stages<'_> {
         variables.filter(|(name, _)| name != OPTIMISER_VARIABLE).collect()
     }
 
-    /// The id ties a unit's host and device symbols together. nvcc's own varies with the folder,
-    /// the first definition in the source and sometimes the process id; ours never does.
+    /// The id ties a unit's host and device symbols together, and appears only in their names.
+    /// nvcc's own varies with the folder, the first definition in the source and sometimes the
+    /// process id. So no program can depend on its value, and any id that is unique will do.
     fn give_module_id(&self, recipe: &mut Recipe) {
         let name = identifier(&files::name(self.unit.name.as_ref()));
         let (first, second) = self.unit.id().split_at(8);
@@ -168,88 +162,6 @@ impl Stages<'_> {
         let included = [stub, fatbin].map(|name| format!("{}/{name}", self.unit.dir));
         recipe.steps[host].inputs.extend(included);
         Ok(())
-    }
-
-    /// nvcc has the host compiler parse the fatbin as megabytes of `.quad` lines. Here it gets the
-    /// same wrapper with an `.incbin` in their place, and a last step assembles the two.
-    fn embed_device_code_late(&self, recipe: &mut Recipe) -> Option<()> {
-        let (host, fatbinary) = (position(recipe, HOST)?, position(recipe, FATBINARY)?);
-        let changes_assembly = starts_with_any(&["-flto", "-g", "-Xassembler", "-target"]);
-        if recipe.steps[host].invocation.args.iter().any(changes_assembly) {
-            return None;
-        }
-        let object = value_of(&recipe.steps[host].invocation.args, "-o")?.to_owned();
-        let wrapper =
-            attached(&recipe.steps[fatbinary].invocation.args, "--embedded-fatbin=")?.to_owned();
-        let [data, assembly] =
-            ["device.fatbin", "host.s"].map(|name| format!("{}/{name}", self.unit.dir));
-        let text = self.wrapper_for(&recipe.steps[fatbinary].invocation, &wrapper, &data)?;
-        recipe.given.push((wrapper, text.into_bytes()));
-
-        let fatbinary = &mut recipe.steps[fatbinary];
-        fatbinary
-            .invocation
-            .args
-            .retain(|arg| !arg.starts_with("--create=") && !arg.starts_with("--embedded-fatbin="));
-        fatbinary.invocation.args.push(format!("--create={data}"));
-        fatbinary.outputs = vec![data.clone()];
-        let guess = fatbinary.guess;
-
-        let host = &mut recipe.steps[host];
-        let mut assemble = Step {
-            stage: "assemble",
-            inputs: vec![assembly.clone(), data],
-            reuse: Reuse::Never,
-            guess,
-            ..host.clone()
-        };
-        let is_for_assembler = starts_with_any(&["-m", "-Wa,", "-B", "--target=", "--sysroot="]);
-        assemble.invocation.args.retain(is_for_assembler);
-        assemble.invocation.args.extend(["-c", &assembly, "-o", &object].map(str::to_owned));
-        for arg in &mut host.invocation.args {
-            if *arg == "-c" {
-                *arg = "-S".into();
-            } else if *arg == object {
-                arg.clone_from(&assembly);
-            }
-        }
-        host.outputs = vec![assembly];
-        recipe.steps.push(assemble);
-        Some(())
-    }
-
-    /// This toolkit's own wrapper around an empty fatbin, with the file `data` for contents.
-    fn wrapper_for(&self, fatbinary: &Invocation, wrapper: &str, data: &str) -> Option<String> {
-        let sandbox = self.unit.sandbox;
-        let mut empty = fatbinary.clone();
-        empty.args.retain(|arg| !arg.starts_with("--image") && !arg.starts_with("--create="));
-        process::ask(sandbox.command(&empty, self.nvcc.job.machine.env), PATIENCE).ok()?;
-        let text = files::read_text(&sandbox.dir.join(wrapper)).ok()?;
-        let [contents] =
-            text.lines().filter(|line| line.starts_with("\".quad ")).collect::<Vec<_>>()[..]
-        else {
-            return None;
-        };
-        Some(text.replace(contents, &format!(r#"".incbin \"{data}\"\n.balign 8\n""#)))
-    }
-
-    /// Splitting ptxas leaves its code unchanged. Splitting cicc does not, so the plan must ask.
-    fn use_idle_cores(&self, recipe: &mut Recipe) {
-        if !self.nvcc.toolkit.has_threads(self.nvcc.job.machine.env) {
-            return;
-        }
-        for step in &mut recipe.steps {
-            let args = &mut step.invocation.args;
-            if step.stage == CICC
-                && let Some(at) = args.iter().position(|arg| arg == "-split-compile")
-            {
-                args.drain(at..(at + 2).min(args.len()));
-                step.threading = Some(threads::CICC);
-            } else if step.stage == PTXAS && !args.iter().any(|arg| arg == "-g") {
-                args.retain(|arg| !arg.contains("-split-compile="));
-                step.threading = Some(threads::PTXAS);
-            }
-        }
     }
 
     /// Adds dependency lists, drops outputs that nothing reads, and checks that every file has one maker.
@@ -285,20 +197,16 @@ impl Stages<'_> {
     }
 }
 
-fn position(recipe: &Recipe, stage: &str) -> Option<usize> {
+pub fn position(recipe: &Recipe, stage: &str) -> Option<usize> {
     recipe.steps.iter().position(|step| step.stage == stage)
 }
 
-fn starts_with_any(prefixes: &[&str]) -> impl Fn(&String) -> bool {
-    move |arg| prefixes.iter().any(|prefix| arg.starts_with(prefix))
-}
-
 /// The argument after `flag`.
-fn value_of<'a>(args: &'a [String], flag: &str) -> Option<&'a str> {
+pub fn value_of<'a>(args: &'a [String], flag: &str) -> Option<&'a str> {
     args.windows(2).find(|pair| pair[0] == flag).map(|pair| pair[1].as_str())
 }
 
 /// The rest of the argument that starts with `prefix`.
-fn attached<'a>(args: &'a [String], prefix: &str) -> Option<&'a str> {
+pub fn attached<'a>(args: &'a [String], prefix: &str) -> Option<&'a str> {
     args.iter().find_map(|arg| arg.strip_prefix(prefix))
 }

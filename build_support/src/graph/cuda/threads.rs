@@ -1,37 +1,31 @@
 //! The threads of cicc and ptxas.
 //!
-//! Both take `-jobserver`, but in 13.0 they then hold every token while running two to four
-//! threads. So they are told a number instead.
+//! NVIDIA documents ptxas's threads as changing only its speed, but with some flags they change
+//! the code too. So ptxas gets threads only with flags under which its code has been compared with
+//! plain nvcc's. cicc's threads always change the code, so the plan must ask for them.
 
-use crate::graph::Threading;
+use super::stages::{CICC, PTXAS};
+use crate::graph::{Step, Threading};
 
-pub const CICC: Threading = Threading { most: 16, flags, tidy: None };
+/// The ptxas flags under which the comparison has passed. Relocatable code (`-c`)
+/// fails it.
+const COMPARED: [&str; 5] = ["-arch", "-m64", "-v", "-o", "--generate-line-info"];
 
-/// At most nine, so that the number that it records in the cubin is always one byte.
-pub const PTXAS: Threading = Threading { most: 9, flags, tidy: Some(forget_threads) };
-
-/// The output is the same for every number from two on, but not for one. A lone thread is
-/// therefore two that share one slot, since the step's jobserver has no token to give.
-fn flags(threads: usize) -> Vec<String> {
-    let alone = (threads == 1).then(|| "-jobserver".to_owned());
-    [format!("-split-compile={}", threads.max(2))].into_iter().chain(alone).collect()
-}
-
-/// Sets that number to 0, which to ptxas means as many as the machine has.
-fn forget_threads(cubin: &mut [u8]) {
-    const OPTION: &[u8] = b" -split-compile ";
-    let mut at = 0;
-    while at + OPTION.len() < cubin.len() {
-        // The same words in a kernel's own string would not follow the tool's other options.
-        if cubin[at] == b' ' && cubin[at..].starts_with(OPTION) && follows_options(&cubin[..at]) {
-            cubin[at + OPTION.len()] = b'0';
-            return;
+/// Lets the step use idle cores, if that leaves its code as nvcc would make it.
+pub fn use_idle_cores(step: &mut Step) {
+    let args = &mut step.invocation.args;
+    let is_compared = |arg: &String| {
+        !arg.starts_with('-') || arg.split('=').next().is_some_and(|flag| COMPARED.contains(&flag))
+    };
+    let is_split = args.iter().any(|arg| arg.starts_with("-split-compile"));
+    let most = match step.stage {
+        CICC | PTXAS if is_split => 16,
+        PTXAS if args.iter().all(is_compared) => {
+            args.push("-split-compile=9".into());
+            9
         }
-        at += 1;
-    }
-}
-
-fn follows_options(before: &[u8]) -> bool {
-    let text = before.rsplit(|byte| *byte == 0).next().unwrap_or_default();
-    String::from_utf8_lossy(text).contains("-arch sm_")
+        _ => return,
+    };
+    args.push("-jobserver".into());
+    step.threading = Some(Threading { most, no_jobserver_warning: "no compatible jobserver" });
 }

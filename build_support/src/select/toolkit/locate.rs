@@ -11,13 +11,16 @@ use crate::base::version::Version;
 /// An nvcc, and what led to it.
 pub struct Located {
     pub nvcc: PathBuf,
+    /// Its path before links were followed.
+    pub found_at: PathBuf,
     pub found_by: String,
 }
 
 /// `None` if there is no toolkit. A variable that points at none is an error.
 pub fn locate(env: &Env) -> Result<Option<Located>> {
     let located = |nvcc: PathBuf, found_by: &str| Located {
-        nvcc: resolve_link(nvcc),
+        nvcc: resolve_link(nvcc.clone()),
+        found_at: nvcc,
         found_by: found_by.to_owned(),
     };
     for variable in ["NVCC", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"] {
@@ -31,7 +34,7 @@ pub fn locate(env: &Env) -> Result<Option<Located>> {
         return Ok(Some(located(found, variable)));
     }
     let among = |roots: Vec<PathBuf>, found_by| {
-        let nvcc = roots.iter().map(|root| root.join("bin").join(NVCC)).find(|nvcc| nvcc.is_file());
+        let nvcc = roots.iter().find_map(|root| env.which(root.join("bin").join(NVCC)));
         nvcc.map(|nvcc| located(nvcc, found_by))
     };
     let on_path = env.which(NVCC).map(|nvcc| located(nvcc, "PATH"));

@@ -43,6 +43,8 @@ pub const OPTIMISER_VARIABLE: &str = "NV_NVVM_VERSION";
 pub struct Toolkit {
     /// With the arguments and variables that choose the host compiler.
     pub nvcc: Invocation,
+    /// The path by which nvcc was found, before links were followed.
+    pub found_at: PathBuf,
     pub found_by: String,
     pub version: Version,
     /// What nvcc can compile for, in order.
@@ -121,6 +123,29 @@ impl std::fmt::Display for Toolkit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "CUDA {} at {}", self.version, self.nvcc.program.display())
     }
+}
+
+/// The first variable whose flags could change the code that nvcc makes, if one is set.
+pub fn variable_with_code_flags(env: &Env) -> Option<&'static str> {
+    /// Flags that choose a host compiler, a number of threads or what is printed. conda sets the first.
+    const HARMLESS: [&str; 8] = [
+        "ccbin",
+        "compiler-bindir",
+        "allow-unsupported-compiler",
+        "t",
+        "threads",
+        "w",
+        "v",
+        "verbose",
+    ];
+    let changes_code = |word: &str| {
+        let name = word.trim_start_matches('-').split('=').next().unwrap_or_default();
+        let name = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        word.starts_with('-') && !HARMLESS.contains(&name) && !name.starts_with("Wno-")
+    };
+    let has_any = |flags: String| flags.split_whitespace().any(changes_code);
+    let compiling = FLAG_VARIABLES.iter().filter(|name| **name != "LIBRARIES");
+    compiling.copied().find(|name| env.text(name).is_some_and(has_any))
 }
 
 /// The variable that adds architectures of its own to every nvcc command, if one does.

@@ -37,7 +37,7 @@ impl Toolkit {
             nvcc.args.extend(["--target-directory".into(), files::name(dir)]);
         }
         // The dry run names the host compiler, but a cached build is too short to wait for that.
-        let usual = env.which(USUAL_HOST_COMPILER).filter(|_| nvcc.args.is_empty());
+        let usual = nvcc.args.is_empty().then(|| env.which(USUAL_HOST_COMPILER)).flatten();
         let (run, (release, usual)) = both(
             || serial_dry_run(&mut nvcc, env),
             || both(|| release(located, env), || ask_host_compiler(usual?, env, cache).ok()),
@@ -56,6 +56,7 @@ impl Toolkit {
             Some(cl) => (cl.invocation.program, cl.toolchain),
             None => probe.host_compiler(usual, cache).map_err(no_host_compiler)?,
         };
+        toolchain.wrapper_sets_variables = toolchain.watch_wrapper(&located.nvcc, env);
         toolchain.add_flag_variables(env, FLAG_VARIABLES)?;
         toolchain.add_variables(env, &["NVCC_CCBIN", OPTIMISER_VARIABLE]);
         let include_dirs = probe.include_dirs(&host_compiler)?;
@@ -81,6 +82,7 @@ impl Toolkit {
                 .flatten()
                 .any(|word| word == "--orig_src_path_name"),
             nvcc,
+            found_at: located.found_at.clone(),
             found_by: located.found_by.clone(),
             version,
             capabilities,
@@ -148,8 +150,8 @@ struct Probe<'a> {
 impl Probe<'_> {
     /// Finds a program as nvcc does.
     fn find(&self, program: &str) -> Option<PathBuf> {
-        let (own, inherited) = (self.run.variables.get("PATH"), self.env.path("PATH"));
-        which::which_in(program, own.map(Path::new).or(inherited), self.bin).ok()
+        let (own, inherited) = (self.run.variables.get("PATH"), self.env.unwatched("PATH"));
+        which::which_in(program, own.map(std::ffi::OsStr::new).or(inherited), self.bin).ok()
     }
 
     /// The one that nvcc runs, which may be the one that was `asked` already.
@@ -157,6 +159,9 @@ impl Probe<'_> {
         let preprocessor =
             self.run.commands.iter().find(|words| words.iter().any(|word| word == "-E"));
         let name = preprocessor.map_or(USUAL_HOST_COMPILER, |words| &words[0]);
+        if !Path::new(name).is_absolute() {
+            self.env.watch("PATH");
+        }
         let program = self
             .find(name)
             .ok_or_else(|| Error::new(format!("nvcc's host compiler {name} was not found")))?;

@@ -1,0 +1,61 @@
+//! The stamp: what a build took from this machine, for `cargo opsmith verify` to compare later.
+//!
+//! Cargo goes by modification times, so it misses a file that is overwritten with an older one.
+//! Cargo watches the stamp too, so removing the stamp makes the next build run the script.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use crate::base::digest::fingerprint;
+use crate::base::error::Result;
+use crate::base::files;
+use crate::base::status::file_fingerprint;
+use crate::run::SystemInputs;
+use crate::select::machine::{Hardware, Machine};
+
+/// Its place in `OUT_DIR`. Each line is a value, a space, and what had that value. The first
+/// line is the lock's.
+pub const FILE: &str = "opsmith/stamp";
+/// The value of a place where there was no compiler. A file's value is its hash.
+pub const VACANT: &str = "vacant";
+/// Precedes the hash of the names below a folder.
+pub const NAMES: &str = "names:";
+
+pub fn write(
+    out_dir: &Path,
+    lock: &Path,
+    system: &SystemInputs,
+    machine: &Machine,
+    hardware: &[Hardware],
+) -> Result<PathBuf> {
+    let mut text = format!("{} {}\n", fingerprint(files::read(lock)?), lock.display());
+    for &kind in hardware {
+        let _ = writeln!(text, "{} {kind}", machine.describe(kind));
+    }
+    for toolchain in machine.toolchains() {
+        text.push_str(&toolchain.contents);
+    }
+    if let Some(toolkit) = machine.toolkit_if_used() {
+        let hash = file_fingerprint(&toolkit.found_at, machine.cache)?;
+        let _ = writeln!(text, "{hash} {}", toolkit.found_at.display());
+    }
+    for place in machine.env.vacancies() {
+        let _ = writeln!(text, "{VACANT} {}", place.display());
+    }
+    for names in &system.include_folders {
+        let _ = writeln!(text, "{NAMES}{} {}", names.hash, names.top.display());
+    }
+    text.push_str(&system.headers);
+
+    let path = out_dir.join(FILE);
+    files::write(&path, text)?;
+    backdate(&path);
+    Ok(path)
+}
+
+/// Cargo would run the script again for a watched path that is newer than the script's start.
+pub fn backdate(path: &Path) {
+    let long_ago = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_000_000_000);
+    let _ = files::set_modified(path, long_ago)
+        .or_else(|_| std::fs::File::open(path)?.set_modified(long_ago));
+}

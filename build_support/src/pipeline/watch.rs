@@ -1,0 +1,171 @@
+//! Chooses the paths that Cargo watches, so that it runs the script again after any change.
+//!
+//! Cargo compares only modification times, and for a folder it takes the newest below it. Package
+//! managers and `mv` keep a file's old time but change its folder's, and a missing path cannot be
+//! watched at all. So wherever it can be, the folder is watched as well as the file.
+
+use std::path::{Path, PathBuf};
+
+use super::{Goal, Pipeline};
+use crate::base::census::{Census, is_build_output};
+use crate::base::error::Result;
+use crate::base::files;
+use crate::emit::directives::Directives;
+use crate::emit::stamp;
+use crate::lock::{self, bindings};
+use crate::plan;
+use crate::select::decision::{Decision, Way};
+use crate::select::machine::Hardware;
+use crate::select::resolver::{CandidateRejection, Verdict};
+
+/// Where installers put a toolkit, and where they register its libraries.
+const INSTALLERS_WRITE: [&str; 2] = ["/usr/local", "/etc/ld.so.conf.d"];
+
+struct Watcher<'a> {
+    out: &'a mut Directives,
+    /// Places that change in every build. A folder above one would make Cargo run the script for ever.
+    restless: Vec<PathBuf>,
+}
+
+impl Pipeline<'_> {
+    pub(super) fn watch(self, out: &mut Directives) -> Result<()> {
+        let (env, root) = (&self.context.env, self.plan.root());
+        let mut watcher = Watcher { out, restless: vec![self.context.out_dir.clone()] };
+        watcher.restless.extend(self.context.cache.dir().map(Path::to_owned));
+        self.watch_sources(&mut watcher);
+
+        watcher.restless.extend([root.to_owned(), env.temp_dir()]);
+        let homes = ["HOME", "CARGO_HOME"].map(|name| env.unwatched(name).map(PathBuf::from));
+        watcher.restless.extend(homes.into_iter().flatten());
+        for decision in self.decisions {
+            if let Way::Prebuilt(_, bundle) = &decision.way {
+                watcher.path(&bundle.path);
+            }
+        }
+        for toolchain in self.machine.toolchains() {
+            toolchain.tools.iter().for_each(|tool| watcher.program(tool));
+            watcher.hashed_files(&toolchain.contents);
+        }
+        if let Some(toolkit) = self.machine.toolkit_if_used() {
+            watcher.program(&toolkit.found_at);
+        }
+        let system = self.runner.system_inputs();
+        watcher.hashed_files(&system.headers);
+        system.include_folders.iter().for_each(|names| watcher.path(&names.top));
+
+        if self.goal == Goal::Build {
+            self.watch_for_toolkits(&mut watcher);
+            let hardware = self.watch_hardware(&mut watcher);
+            let (out_dir, lock) = (&self.context.out_dir, root.join(lock::FILE));
+            watcher.out.watch(&stamp::write(out_dir, &lock, &system, self.machine, &hardware)?);
+        }
+        env.watched().iter().for_each(|name| watcher.out.watch_variable(name));
+        Ok(())
+    }
+
+    fn watch_sources(self, watcher: &mut Watcher) {
+        let root = self.plan.root();
+        for name in [plan::FILE, lock::FILE, bindings::FILE] {
+            watcher.path(&root.join(name));
+        }
+        for survey in self.verified.surveys.values() {
+            for path in survey.dirs.iter().chain(survey.files.keys()) {
+                let Ok(path) = self.roots.on_disk(path) else { continue };
+                // With `build.build-dir`, Cargo's target folder does not hold `OUT_DIR`.
+                let is_above_package = root.starts_with(files::normalize(&path));
+                if !is_above_package || !holds_build_output(&path) {
+                    watcher.path(&path);
+                }
+            }
+        }
+    }
+
+    /// A module that fell back to another back end should be built again once the toolkit is there.
+    fn watch_for_toolkits(self, watcher: &mut Watcher) {
+        let fell_back = |Decision { verdicts, .. }: &Decision| {
+            verdicts.iter().any(|Verdict { backend, rejections, .. }| {
+                *backend < verdicts[0].backend
+                    && matches!(rejections[..], [CandidateRejection::BackendNotSupported { .. }])
+            })
+        };
+        let env = &self.context.env;
+        if !self.decisions.iter().any(fell_back) {
+            return;
+        }
+        if let Some(dir) = env.toolkits_dir() {
+            if !dir.exists() && files::create_dir(&dir).is_ok() {
+                stamp::backdate(&dir);
+            }
+            watcher.path(&dir);
+        }
+        INSTALLERS_WRITE.iter().for_each(|dir| watcher.path(dir.as_ref()));
+        // `PATH` can also hold folders that are far too large, such as all of Windows under WSL.
+        let vacancies = env.vacancies();
+        let folders = vacancies.iter().filter_map(|place| place.parent());
+        folders.filter(|dir| dir.ends_with("bin")).for_each(|dir| watcher.path(dir));
+    }
+
+    /// No path names a GPU's kind, so the build makes one among this machine's temporary files.
+    /// On another machine that shares the target folder that path is missing, unless the GPU is the same.
+    fn watch_hardware(self, watcher: &mut Watcher) -> Vec<Hardware> {
+        let mut hardware = self.machine.hardware_asked();
+        // The driver decides only between bundles. Otherwise it is asked for a warning's sake.
+        let has_bundles =
+            self.decisions.iter().flat_map(|it| &it.verdicts).any(|it| it.is_prebuilt);
+        hardware.retain(|kind| *kind != Hardware::NvidiaDriver || has_bundles);
+        for &kind in &hardware {
+            let name = format!("opsmith-{kind}-{}", self.machine.describe(kind));
+            let marker = self.context.env.temp_dir().join(name);
+            if std::fs::File::create_new(&marker).is_ok() {
+                stamp::backdate(&marker);
+            }
+            watcher.path(&marker);
+        }
+        hardware
+    }
+}
+
+impl Watcher<'_> {
+    fn path(&mut self, path: &Path) {
+        if path.exists() && !self.restless.iter().any(|place| place.starts_with(path)) {
+            self.out.watch(path);
+        }
+    }
+
+    /// Each line of `lines` is a hash, a space and a path.
+    fn hashed_files(&mut self, lines: &str) {
+        for (_, path) in lines.lines().filter_map(|line| line.split_once(' ')) {
+            self.out.watch(path.as_ref());
+        }
+    }
+
+    /// Watches a program, and what shows that its name has come to mean another.
+    fn program(&mut self, program: &Path) {
+        const MOST_LINKS: usize = 40;
+        let mut path = program.to_owned();
+        for _ in 0..MOST_LINKS {
+            let Some(dir) = path.parent() else { return };
+            self.path(dir);
+            // Cargo takes a link's own time only for a link to a folder, such as `/usr/local/cuda`.
+            let linked_top = dir.parent().filter(|top| top.parent() != Some("/".as_ref()));
+            let linked_top = linked_top.and_then(|top| Some((top, top.read_link().ok()?)));
+            path = match (linked_top, path.read_link()) {
+                (Some((top, target)), _) => {
+                    self.path(top);
+                    top.with_file_name(target).join(path.strip_prefix(top).unwrap_or(&path))
+                }
+                (None, Ok(target)) => dir.join(target),
+                (None, Err(_)) => return,
+            };
+        }
+    }
+}
+
+fn holds_build_output(dir: &Path) -> bool {
+    let found = std::cell::Cell::new(false);
+    Census::take(dir, &|below| {
+        found.set(found.get() || is_build_output(below));
+        !found.get()
+    });
+    found.get()
+}

@@ -1,0 +1,110 @@
+//! Finds includes that every build would meet, and that name a file which is nowhere.
+//!
+//! The lock cannot tell such a name from a system header's, so it passes over both.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use opsmith::base::env::Env;
+use opsmith::base::files;
+use opsmith::base::process::Invocation;
+use opsmith::lock::scan::{Directive, Include, Style, scan};
+use opsmith::lock::survey::Survey;
+use opsmith::plan::{Backend, Operator, Pattern, SourcePath};
+use opsmith::select::toolchain::Toolchain;
+use opsmith::{Error, Result};
+
+use crate::project::Opened;
+use crate::ui;
+
+/// How the headers of GPU toolkits and their libraries start. `verify` needs none to be installed.
+const VENDORS: &str = "builtin_types channel_descriptor common_functions cooperative_groups crt/ cu \
+    device_ driver_ hip host_ library_types math_ mma nccl npp nv roc sm_ surface_ texture_ thrust/ vector_";
+
+/// Fails for a missing `"name"`. A missing `<name>` may be a library's that only this machine lacks.
+pub fn check(opened: &Opened, operator: &Operator, survey: &Survey) -> Result<()> {
+    if matches!(operator.backend, Backend::Opencl | Backend::Wgsl) {
+        return Ok(());
+    }
+    let mut unknown = not_in_package(opened, operator, survey)?;
+    unknown.retain(|(_, it)| !VENDORS.split_whitespace().any(|start| it.name.starts_with(start)));
+    let Some(system) = (!unknown.is_empty()).then(|| system_folders(opened)).flatten() else {
+        return Ok(());
+    };
+    unknown.retain(|(_, include)| !system.iter().any(|dir| dir.join(&include.name).is_file()));
+
+    let mut errors = Vec::new();
+    for (from, Include { name, style }) in unknown {
+        let error = Error::new(format!(
+            "{from} includes {name}, which is neither in the package nor among this machine's headers"
+        ))
+        .help(format!("correct the name, or add its folder to `include_dirs` of `{}`", operator.name));
+        match style {
+            Style::Quoted => {
+                errors.push(error.help("if it is a system library's, write it as <name>"))
+            }
+            _ => ui::warn_of(&error),
+        }
+    }
+    Error::all(errors)
+}
+
+/// The unconditional includes, from the unconditional sources on, that name no locked file.
+fn not_in_package(
+    opened: &Opened,
+    operator: &Operator,
+    survey: &Survey,
+) -> Result<Vec<(SourcePath, Include)>> {
+    let is_always_built = Pattern::any_of(&operator.always.sources);
+    let mut seen: BTreeSet<_> =
+        survey.units.keys().filter(|it| is_always_built(it)).cloned().collect();
+    let (mut pending, mut unknown) = (Vec::from_iter(seen.clone()), Vec::new());
+    while let Some(from) = pending.pop() {
+        let source = files::read_source(&opened.roots.on_disk(&from)?)?;
+        for include in unconditional(&scan(&source).directives) {
+            let dirs = include.search_dirs(&from, &operator.include_dirs);
+            let found = dirs
+                .filter_map(|dir| dir.join(&include.name))
+                .find(|it| survey.files.contains_key(it));
+            match found {
+                Some(path) => pending.extend(seen.insert(path.clone()).then_some(path)),
+                None => unknown.push((from.clone(), include)),
+            }
+        }
+    }
+    Ok(unknown)
+}
+
+/// The includes outside every `#if`. An include guard does not count as one.
+fn unconditional(directives: &[Directive]) -> Vec<Include> {
+    let inside_guard = match directives {
+        [test, define, rest @ .., end]
+            if (&*test.name, &*define.name, &*end.name) == ("ifndef", "define", "endif")
+                && define.rest.starts_with(&test.rest) =>
+        {
+            rest
+        }
+        _ => directives,
+    };
+    let (mut depth, mut includes) = (0, Vec::new());
+    for directive in inside_guard {
+        match directive.name.as_str() {
+            "if" | "ifdef" | "ifndef" => depth += 1,
+            "endif" | "else" | "elif" if depth == 0 => break,
+            "endif" => depth -= 1,
+            "include" if depth == 0 => includes.extend(directive.includes()),
+            _ => {}
+        }
+    }
+    includes
+}
+
+/// `None` if this machine has no C++ compiler to ask.
+fn system_folders(opened: &Opened) -> Option<Vec<PathBuf>> {
+    let env = Env::from_process();
+    let named = ["NVCC_CCBIN", "CXX"].iter().filter_map(|name| env.text(name));
+    let compiler = named.chain(["c++".into()]).find_map(|name| env.which(name))?;
+    let toolchain =
+        Toolchain::of_compiler(&Invocation::new(compiler).args(["-xc++"]), &env, &opened.cache);
+    Some(toolchain.ok()?.include_roots)
+}
