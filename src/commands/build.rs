@@ -11,7 +11,7 @@ use crate::cargo::{BuildOptions, PackageBuild};
 use crate::project::LoadedPlan;
 use crate::ui::{self, Format};
 use crate::watch::Watcher;
-use crate::{compile_commands, live, receipt, timings};
+use crate::{compile_commands, live, timings};
 
 /// Compile the kernels with live progress, into the cache that `cargo build` uses
 ///
@@ -60,13 +60,12 @@ impl Build {
             let LoadedPlan { plan, roots, .. } = project.load_plan()?;
             context.relock_if_asked(&plan, &roots)?;
             let planned = pipeline::run(context, Goal::Explain, &mut |_| {})?;
-            compile_commands::write(project, &receipt::parse(&planned.receipt)?)?;
+            compile_commands::write(project, &planned.receipt)?;
             ui::status("Wrote", ui::path(&project.package.root.join(compile_commands::FILE)));
         }
-        let json = live::run(context, Goal::Build)?.receipt;
-        let receipt = receipt::parse(&json)?;
+        let receipt = live::run(context, Goal::Build)?.receipt;
         if self.format.json {
-            ui::print(receipt::to_value(&json));
+            ui::print(receipt.to_line());
         }
         if self.timings {
             timings::write(&receipt, &project.work_dir.join(timings::FILE))?;

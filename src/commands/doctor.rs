@@ -156,8 +156,7 @@ fn probe(mut context: Context, toolkit: &Toolkit, has_architectures: bool) -> Re
     files::write(&root.join(plan::FILE), PROBE_PLAN)?;
     files::write(&root.join("probe.cu"), PROBE_SOURCE)?;
     LoadedPlan::new(Plan::load(&context.package)?)?.draft(Regenerate::Outdated)?.save(root)?;
-    let finished = pipeline::run(&context, Goal::Build, &mut |_| {})?;
-    let receipt = crate::receipt::parse(&finished.receipt)?;
+    let receipt = pipeline::run(&context, Goal::Build, &mut |_| {})?.receipt;
     let (architectures, time) = (list(receipt.architectures()), ui::time(receipt.seconds));
     Ok(format!("compiled a kernel for {architectures} in {time}"))
 }

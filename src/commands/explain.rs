@@ -38,13 +38,12 @@ impl Explain {
         let next = pipeline::run(context, Goal::Explain, &mut |_| {})?.receipt;
         let last = receipt::last(&context.package, &context.cache);
         if self.format.json {
-            let mut json = receipt::to_value(&next);
+            let mut json = receipt::to_value(&next.to_line());
             json["last_build"] = json!(last.as_deref().map(receipt::to_value));
             ui::print(json);
             return Ok(());
         }
 
-        let next = receipt::parse(&next)?;
         if let Some(part) =
             self.unit.as_ref().filter(|_| !next.units().any(|unit| self.shows(unit)))
         {

@@ -166,16 +166,6 @@ pub fn last_key(package: &Package) -> Fingerprint {
     Ingredients::of("last receipt").with("package", package.root.display()).key()
 }
 
-/// [`Receipt::new`] as JSON.
-pub fn header(package: &Package, machine: &Machine, elapsed: Duration) -> JsonValue {
-    Receipt::new(package, machine, elapsed).to_json()
-}
-
-/// [`Module::new`] as JSON.
-pub fn module(decision: &Decision, products: &[Product], units: &[UnitRecord]) -> JsonValue {
-    Module::new(decision, products, units).to_json()
-}
-
 impl Receipt {
     /// Describes the machine. The fields from `plan_digest` on are left for the caller to fill.
     pub(crate) fn new(package: &Package, machine: &Machine, elapsed: Duration) -> Self {
@@ -202,6 +192,11 @@ impl Receipt {
             jobs: 0,
             operators: Vec::new(),
         }
+    }
+
+    /// The receipt as JSON on one line.
+    pub fn to_line(&self) -> String {
+        self.to_json().dump()
     }
 
     // Only the command calls the methods below. `#[inline]` spares build scripts their code.

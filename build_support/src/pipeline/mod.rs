@@ -16,6 +16,7 @@ use crate::base::digest::Digest;
 use crate::base::env::Env;
 use crate::base::error::{IoContext, Result};
 use crate::base::files;
+use crate::base::json::ToJson;
 use crate::base::package::{Package, Target, from_cargo};
 use crate::base::threads::both;
 use crate::bundle::Shelf;
@@ -107,8 +108,7 @@ impl Goal {
 
 pub struct Outcome {
     pub plan_digest: Digest,
-    /// As JSON.
-    pub receipt: String,
+    pub receipt: receipt::Receipt,
     pub directives: Directives,
     /// Also among the directives.
     pub warnings: Vec<String>,
@@ -197,10 +197,11 @@ impl Pipeline<'_> {
         let code =
             rust::generate(&made.products, &self.verified.bindings, &self.context.target.triple);
         files::update(&out_dir.join(rust::FILE), code)?;
+        let json = outcome.receipt.to_json().pretty(2);
         if outcome.built > 0 {
-            cache.put_note(receipt::last_key(package), &outcome.receipt);
+            cache.put_note(receipt::last_key(package), &json);
         }
-        files::replace(&out_dir.join(receipt::FILE), &outcome.receipt)?;
+        files::replace(&out_dir.join(receipt::FILE), &json)?;
         Ok(outcome)
     }
 

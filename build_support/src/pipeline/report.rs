@@ -7,7 +7,8 @@ use super::{Goal, Outcome, Pipeline};
 use crate::base::error::Result;
 use crate::base::text::strings;
 use crate::emit::directives::Directives;
-use crate::emit::{link, receipt, warnings};
+use crate::emit::receipt::{Module, Receipt};
+use crate::emit::{link, warnings};
 use crate::plan::SourcePath;
 use crate::product::Product;
 use crate::run::record::State;
@@ -51,14 +52,15 @@ impl Pipeline<'_> {
         Ok(all)
     }
 
-    fn receipt(self, Made { products, units, .. }: &Made) -> String {
-        let modules = self.decisions.iter().map(|it| receipt::module(it, products, units));
-        let mut json = receipt::header(&self.context.package, self.machine, self.runner.elapsed());
-        json["plan_digest"] = self.verified.lock.digest().to_string().into();
-        json["skipped"] = (self.goal == Goal::Skip).into();
-        json["jobs"] = self.runner.slots.limit.into();
-        json["operators"] = modules.collect::<Vec<_>>().into();
-        json.pretty(2)
+    fn receipt(self, Made { products, units, .. }: &Made) -> Receipt {
+        let mut receipt = Receipt::new(&self.context.package, self.machine, self.runner.elapsed());
+        receipt.plan_digest = self.verified.lock.digest().to_string();
+        receipt.skipped = self.goal == Goal::Skip;
+        receipt.jobs = self.runner.slots.limit;
+        for decision in self.decisions {
+            receipt.operators.push(Module::new(decision, products, units));
+        }
+        receipt
     }
 
     fn tell_cargo(self, products: &[Product], out: &mut Directives) {

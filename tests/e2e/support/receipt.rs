@@ -16,7 +16,7 @@ impl Project {
 
     /// The receipt of the build that [`Project::pipeline`] would make.
     pub fn explanation(&self) -> Value {
-        serde_json::from_str(&self.pipeline(Goal::Explain).unwrap().receipt).unwrap()
+        serde_json::from_str(&self.pipeline(Goal::Explain).unwrap().receipt.to_line()).unwrap()
     }
 
     pub fn operator(&self, module: &str) -> Value {
