@@ -188,6 +188,10 @@ pub fn metadata(path: &Path) -> Result<Option<Metadata>> {
     }
 }
 
+pub fn is_file(path: &Path) -> Result<bool> {
+    Ok(metadata(path)?.is_some_and(|found| found.is_file()))
+}
+
 /// Whether something is at `path`. A link to nothing is an error, and not an absence.
 pub fn exists(path: &Path) -> Result<bool> {
     match metadata(path)? {

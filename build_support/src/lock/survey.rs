@@ -122,7 +122,10 @@ impl<'a> Surveyor<'a> {
         if let Some(known) = self.seen.get(path) {
             return Ok(known.clone());
         }
-        let file = self.roots.on_disk(path).ok().filter(|file| file.is_file());
+        let file = match self.roots.on_disk(path) {
+            Ok(file) if files::is_file(&file)? => Some(file),
+            _ => None,
+        };
         let facts = file
             .map(|file| files::read_source(&file))
             .transpose()?
@@ -177,7 +180,9 @@ impl<'a> Surveyor<'a> {
         for pattern in patterns {
             let matches = match pattern.literal().map(|path| (path, self.roots.on_disk(path))) {
                 Some((_, Err(_))) => continue,
-                Some((path, Ok(file))) => Vec::from_iter(file.is_file().then(|| path.clone())),
+                Some((path, Ok(file))) => {
+                    Vec::from_iter(files::is_file(&file)?.then(|| path.clone()))
+                }
                 None => walk::expand(self.roots.package(), pattern, &mut survey.dirs)?,
             };
             if matches.is_empty() {

@@ -163,6 +163,15 @@ fn sources_that_cannot_be_reached_do_not_vanish_from_the_lock() {
 }
 
 #[test]
+fn headers_that_cannot_be_reached_do_not_vanish_from_the_lock() {
+    let project = with_tree();
+    project.file("own/c.h", "").file("a.cu", "#include <a.h>\n#include \"own/c.h\"\n").lock();
+    for dir in ["own", "../tile"] {
+        with_mode(&project, dir, 0, &["lock"]).fails(&[dir, "Permission denied"]);
+    }
+}
+
+#[test]
 fn replaced_files_keep_their_links_and_modes() {
     let project = c_project("bindings = \"k/api.h\"");
     let build = ["build", "--compile-commands"];
