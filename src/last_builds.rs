@@ -22,7 +22,7 @@ pub fn check(project: &Project, cache: &Cache) -> Result<()> {
     let machine = Machine::new(&env, &target, cache);
     let lock = project.package.root.join(lock::FILE);
     let mut errors = Vec::new();
-    for out_dir in out_dirs(project.work_dir.ancestors().nth(2).unwrap(), &project.package.name) {
+    for out_dir in out_dirs(&project.build_dir, &project.package.name) {
         let path = out_dir.join(stamp::FILE);
         let Ok(text) = files::read_text(&path) else { continue };
         let mut facts = text.lines().filter_map(|line| line.split_once(' ')).peekable();

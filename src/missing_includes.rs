@@ -14,7 +14,7 @@ use opsmith::plan::{Backend, Operator, Pattern, SourcePath};
 use opsmith::select::toolchain::Toolchain;
 use opsmith::{Error, Result};
 
-use crate::project::Opened;
+use crate::project::LoadedPlan;
 use crate::ui;
 
 /// How the headers of GPU toolkits and their libraries start. `verify` needs none to be installed.
@@ -22,13 +22,13 @@ const VENDORS: &str = "builtin_types channel_descriptor common_functions coopera
     device_ driver_ hip host_ library_types math_ mma nccl npp nv roc sm_ surface_ texture_ thrust/ vector_";
 
 /// Fails for a missing `"name"`. A missing `<name>` may be a library's that only this machine lacks.
-pub fn check(opened: &Opened, operator: &Operator, survey: &Survey) -> Result<()> {
+pub fn check(loaded: &LoadedPlan, operator: &Operator, survey: &Survey) -> Result<()> {
     if matches!(operator.backend, Backend::Opencl | Backend::Wgsl) {
         return Ok(());
     }
-    let mut unknown = not_in_package(opened, operator, survey)?;
+    let mut unknown = not_in_package(loaded, operator, survey)?;
     unknown.retain(|(_, it)| !VENDORS.split_whitespace().any(|start| it.name.starts_with(start)));
-    let Some(system) = (!unknown.is_empty()).then(|| system_folders(opened)).flatten() else {
+    let Some(system) = (!unknown.is_empty()).then(|| system_folders(loaded)).flatten() else {
         return Ok(());
     };
     unknown.retain(|(_, include)| !system.iter().any(|dir| dir.join(&include.name).is_file()));
@@ -51,7 +51,7 @@ pub fn check(opened: &Opened, operator: &Operator, survey: &Survey) -> Result<()
 
 /// The unconditional includes, from the unconditional sources on, that name no locked file.
 fn not_in_package(
-    opened: &Opened,
+    loaded: &LoadedPlan,
     operator: &Operator,
     survey: &Survey,
 ) -> Result<Vec<(SourcePath, Include)>> {
@@ -60,7 +60,7 @@ fn not_in_package(
         survey.units.keys().filter(|it| is_always_built(it)).cloned().collect();
     let (mut pending, mut unknown) = (Vec::from_iter(seen.clone()), Vec::new());
     while let Some(from) = pending.pop() {
-        let source = files::read_source(&opened.roots.on_disk(&from)?)?;
+        let source = files::read_source(&loaded.roots.on_disk(&from)?)?;
         for include in unconditional(&scan(&source).directives) {
             let dirs = include.search_dirs(&from, &operator.include_dirs);
             let found = dirs
@@ -100,11 +100,11 @@ fn unconditional(directives: &[Directive]) -> Vec<Include> {
 }
 
 /// `None` if this machine has no C++ compiler to ask.
-fn system_folders(opened: &Opened) -> Option<Vec<PathBuf>> {
+fn system_folders(loaded: &LoadedPlan) -> Option<Vec<PathBuf>> {
     let env = Env::from_process();
     let named = ["NVCC_CCBIN", "CXX"].iter().filter_map(|name| env.text(name));
     let compiler = named.chain(["c++".into()]).find_map(|name| env.which(name))?;
     let toolchain =
-        Toolchain::of_compiler(&Invocation::new(compiler).args(["-xc++"]), &env, &opened.cache);
+        Toolchain::of_compiler(&Invocation::new(compiler).args(["-xc++"]), &env, &loaded.cache);
     Some(toolchain.ok()?.include_roots)
 }

@@ -42,6 +42,8 @@ pub struct Project {
     pub member: Member,
     /// The package's folder under `target/opsmith`, for what the command builds and writes.
     pub work_dir: PathBuf,
+    /// The folder in which Cargo runs build scripts: the target folder, unless `build.build-dir` is set.
+    pub build_dir: PathBuf,
 }
 
 /// A plan, with the folders that hold its files and the cache of their hashes.
@@ -76,7 +78,11 @@ impl Scope {
             false => self.package.iter().any(|name| member.name == *name),
         };
         let target_dir = metadata.target_directory.as_std_path();
-        let project = |member| Project::new(member, self.plan_dir.as_deref(), target_dir);
+        let build_dir = metadata.build_directory.as_ref().map_or(target_dir, |dir| dir.as_ref());
+        let project = |member| Project {
+            build_dir: build_dir.to_owned(),
+            ..Project::new(member, self.plan_dir.as_deref(), target_dir)
+        };
         Ok(metadata.packages.into_iter().map(Member).filter(is_chosen).map(project).collect())
     }
 
@@ -138,6 +144,7 @@ impl Project {
         Self {
             package: Package { name: member.name.to_string(), root },
             work_dir: target_dir.join("opsmith").join(member.name.as_str()),
+            build_dir: target_dir.to_owned(),
             member,
         }
     }

@@ -58,9 +58,9 @@ impl Verify {
         }
         for operator in &verified.operators {
             let survey = &verified.surveys[&operator.name];
-            errors.extend(missing_includes::check(&opened, operator, survey).err());
+            errors.extend(missing_includes::check(&loaded, operator, survey).err());
         }
-        errors.extend(last_builds::check(project, &opened.cache).err());
+        errors.extend(last_builds::check(project, &loaded.cache).err());
         Error::all(errors)?;
 
         let files = verified.surveys.values().flat_map(|survey| survey.files.keys());

@@ -15,6 +15,7 @@ mod limits;
 mod linking;
 mod opencl;
 mod plans;
+mod platforms;
 mod programs;
 mod rebuilds;
 mod released;

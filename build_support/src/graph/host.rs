@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::sandbox::View;
+use super::sandbox::{View, debug_folder_flag};
 use super::{Job, Recipe, Step, Unit};
 use crate::base::error::Result;
 use crate::plan::{Backend, DefaultStream, Flags, SourcePath};
@@ -35,7 +35,10 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, language: Language) -> Result
     let compile = command(View::Sandbox).args(["-c"]);
     let compile = match compiler.is_msvc {
         true => compile.args(["-Brepro", &format!("-Fo{object}"), "-sourceDependencies", &depfile]),
-        false => compile.args(["-MD", "-MF", &depfile, "-o", &object]),
+        false => {
+            let debug_folder = debug_folder_flag(&compile.args);
+            compile.args(["-MD", "-MF", &depfile, "-o", &object]).args(debug_folder)
+        }
     };
     unit.add_flags(&compile.args);
     unit.by_hand = command(View::Package).args(["-c"]);

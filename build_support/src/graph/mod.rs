@@ -76,6 +76,8 @@ pub struct Unit<'a> {
     pub ingredients: Ingredients,
     /// The words of the user's flags, any of which may name a file that the compiler reads.
     pub user_flags: Vec<String>,
+    /// Whether Microsoft's compiler works on it.
+    pub is_msvc: bool,
     /// The main one first.
     pub outputs: Vec<String>,
     /// One command, run from the package's folder, that compiles the same thing.
@@ -231,6 +233,7 @@ impl<'a> Unit<'a> {
             sandbox: job.sandbox,
             toolchain,
             more_include_roots: Vec::new(),
+            is_msvc: job.machine.target.is_msvc(),
             user_flags: job.flags_of_plan().chain(&toolchain.user_flags).cloned().collect(),
             outputs: vec![format!("{dir}/{}-{}.{extension}", identifier(stem), &id[..8])],
             name,

@@ -31,6 +31,16 @@ const FIXED_TIME: u64 = 315_532_800;
 const HEAP: &str =
     "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000:glibc.malloc.mmap_threshold=0x2000000";
 
+/// What debug information names as the compiler's folder, in place of the sandbox.
+const DEBUG_FOLDER: &str = if cfg!(target_os = "linux") { "/proc/self/cwd" } else { "." };
+/// Stands for the sandbox's path in a command, which keeps that path out of cache keys.
+const MAP_DEBUG_FOLDER: &str = "-fdebug-prefix-map=SANDBOX";
+
+/// The flag that a GCC-like compiler needs beside `flags`, lest the sandbox's path reach its output.
+pub fn debug_folder_flag(flags: &[String]) -> Option<String> {
+    flags.iter().any(|flag| flag.starts_with("-g")).then(|| MAP_DEBUG_FOLDER.to_owned())
+}
+
 pub struct Sandbox<'a> {
     pub dir: PathBuf,
     /// `package/operator`.
@@ -179,6 +189,11 @@ impl<'a> Sandbox<'a> {
     }
 
     pub fn command(&self, invocation: &Invocation, env: &Env) -> Command {
+        let mut invocation = invocation.clone();
+        for flag in invocation.args.iter_mut().filter(|flag| *flag == MAP_DEBUG_FOLDER) {
+            let dir = dunce::canonicalize(&self.dir).unwrap_or_else(|_| self.dir.clone());
+            *flag = format!("-fdebug-prefix-map={}={DEBUG_FOLDER}", dir.display());
+        }
         let mut command = invocation.command(env);
         command.current_dir(&self.dir);
         if env.path("SOURCE_DATE_EPOCH").is_none() {
@@ -186,7 +201,7 @@ impl<'a> Sandbox<'a> {
         }
         if cfg!(target_os = "linux") {
             // Compilers record this as their folder in line tables, in place of the sandbox's path.
-            command.env("PWD", "/proc/self/cwd");
+            command.env("PWD", DEBUG_FOLDER);
             command.env("GLIBC_TUNABLES", env.unwatched("GLIBC_TUNABLES").unwrap_or(HEAP.as_ref()));
         }
         command

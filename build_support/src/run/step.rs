@@ -98,11 +98,20 @@ impl Runner<'_> {
         }
         let mut listed = self.auditor.named_by_flags(unit);
         if let Some(path) = &step.depfile {
-            listed.extend(depfile::parse(&String::from_utf8_lossy(&read(path)?)));
+            let paths = depfile::parse(&depfile::decode(read(path)?)).into_iter();
+            listed.extend(paths.map(|it| if unit.is_msvc { it.replace('\\', "/") } else { it }));
         }
         let reads = self.auditor.admit(unit, &listed)?;
+        // Microsoft's compiler prints the name of each file that it is given.
+        let is_echo = |line: &&str| {
+            let is_source =
+                [".cu", ".c", ".cc", ".cpp", ".cxx"].iter().any(|it| line.trim_end().ends_with(it));
+            unit.is_msvc && is_source && !line.contains([':', '(', '/', '\\'])
+        };
+        let log: String =
+            finished.output.split_inclusive('\n').filter(|line| !is_echo(line)).collect();
         Ok(Outcome {
-            log: unit.sandbox.unveil(&finished.output),
+            log: unit.sandbox.unveil(&log),
             reads,
             time,
             remark: work.recipe.remark.clone(),

@@ -19,12 +19,11 @@ const SMI: [&str; 2] = ["nvidia-smi", "/usr/lib/wsl/lib/nvidia-smi"];
 pub type Detected = Result<Vec<Capability>, Vec<String>>;
 
 /// The probes for NVIDIA GPUs, in the order to try them.
-pub fn cuda_probes(toolkit_bin: Option<&Path>) -> Vec<Invocation> {
+pub fn cuda_probes(device_query: Option<PathBuf>) -> Vec<Invocation> {
     let smi = SMI
         .map(|smi| Invocation::new(smi).args(["--query-gpu=compute_cap", "--format=csv,noheader"]));
     // Jetson has no nvidia-smi.
-    let query = toolkit_bin.map(|bin| Invocation::new(bin.join("__nvcc_device_query")));
-    smi.into_iter().chain(query).collect()
+    smi.into_iter().chain(device_query.map(Invocation::new)).collect()
 }
 
 pub fn cuda_gpus(probes: &[Invocation], env: &Env) -> Detected {

@@ -198,8 +198,9 @@ impl<'a> Machine<'a> {
                     self.target.triple
                 )]);
             }
-            let bin = self.optional_toolkit().ok().flatten().map(|toolkit| toolkit.bin.as_path());
-            devices::cuda_gpus(&devices::cuda_probes(bin), self.env)
+            let toolkit = self.optional_toolkit().ok().flatten();
+            let query = toolkit.map(|toolkit| toolkit.program("__nvcc_device_query"));
+            devices::cuda_gpus(&devices::cuda_probes(query), self.env)
         })
     }
 

@@ -28,15 +28,31 @@ pub fn compile(job: Job, images: &[Image], view: View) -> Vec<String> {
     );
     flags.extend(host(job));
     flags.extend(job.include_flags(view));
-    flags.extend(
-        job.settled
-            .defines
-            .iter()
-            .map(|define| format!("-D{}", escape(define, job.machine.target.is_msvc()))),
-    );
+    let is_msvc = job.machine.target.is_msvc();
+    for define in &job.settled.defines {
+        if matches!(view, View::Package) || !needs_header(define, is_msvc) {
+            flags.push(format!("-D{}", escape(define, is_msvc)));
+        }
+    }
     flags.extend(policy.flags.0.iter().chain(&job.settled.flags).cloned());
     flags.extend(gencode(images));
     flags
+}
+
+/// The text of a header with the defines that cannot be on nvcc's command line, if there are any.
+pub fn defines_header(job: Job) -> Option<String> {
+    let mut text = String::new();
+    for define in &job.settled.defines {
+        if needs_header(define, job.machine.target.is_msvc()) {
+            text += &format!("#define {} {}\n", define.name(), define.value());
+        }
+    }
+    (!text.is_empty()).then_some(text)
+}
+
+/// On Windows nvcc starts its stages through cmd.exe, which expands `%NAME%` even between quotes.
+fn needs_header(define: &Define, is_msvc: bool) -> bool {
+    is_msvc && define.value().contains('%')
 }
 
 pub fn device_link(job: Job, images: &[Image]) -> Vec<String> {
@@ -60,8 +76,8 @@ pub fn device_link(job: Job, images: &[Image]) -> Vec<String> {
 fn host(job: Job) -> impl Iterator<Item = String> {
     let target = job.machine.target;
     let own: &[&str] = match (target.is_msvc(), target.static_crt) {
-        (true, true) => &["/MT", "/Zc:preprocessor", "/bigobj"],
-        (true, false) => &["/MD", "/Zc:preprocessor", "/bigobj"],
+        (true, true) => &["/MT", "/Zc:preprocessor", "/bigobj", "/Brepro"],
+        (true, false) => &["/MD", "/Zc:preprocessor", "/bigobj", "/Brepro"],
         // Rust links position-independent executables, and the crate may be a cdylib.
         (false, _) => &["-fPIC"],
     };

@@ -15,6 +15,7 @@ use crate::base::arch::Image;
 use crate::base::digest::fingerprint;
 use crate::base::error::{Error, Result};
 use crate::base::files;
+use crate::base::package::Target;
 use crate::base::process::{self, Invocation, PATIENCE};
 use crate::base::version::Version;
 use crate::plan::{Output, SourcePath};
@@ -38,12 +39,16 @@ struct Nvcc<'a> {
     images: Vec<Image>,
     /// With the flags, the source and the output.
     command: Invocation,
+    /// Small files that the command needs.
+    given: Vec<(String, Vec<u8>)>,
     mode: Mode,
 }
 
 pub fn unit<'a>(job: Job<'a>, source: &SourcePath, images: &[Image]) -> Result<Unit<'a>> {
-    let toolkit = job.machine.toolkit()?;
-    let output = job.operator.output;
+    let (toolkit, output) = (job.machine.toolkit()?, job.operator.output);
+    if output == Output::Archive {
+        check_target(job.machine.target)?;
+    }
     let (action, extension) = match output {
         Output::Archive => ("-c".to_owned(), job.object_extension().to_owned()),
         _ => (format!("-{output}"), output.to_string()),
@@ -62,7 +67,14 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, images: &[Image]) -> Result<U
     };
     unit.by_hand = command(View::Package);
     // The report of registers and spills costs nothing and changes no code.
-    let command = command(View::Sandbox).args(["-Xptxas", "-v", "-o", &unit.outputs[0]]);
+    let mut command = command(View::Sandbox).args(["-Xptxas", "-v", "-o", &unit.outputs[0]]);
+    let mut given = Vec::new();
+    if let Some(text) = flags::defines_header(job) {
+        let path = format!("{}/defines.h", unit.dir);
+        unit.ingredients.add("defines", &text);
+        command = command.args(["-include", &path]);
+        given.push((path, text.into_bytes()));
+    }
     let mode = mode(job, toolkit)?;
     unit.add_flags(&command.args);
     unit.ingredients.add(
@@ -79,6 +91,7 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, images: &[Image]) -> Result<U
         source: source.clone(),
         images: images.to_vec(),
         command,
+        given,
         mode,
     });
     Ok(unit)
@@ -124,6 +137,16 @@ fn kept_ptx(unit: &Unit, source: &SourcePath, images: &[Image]) -> String {
     let infix =
         if images[0].arch() == highest { String::new() } else { format!(".compute_{highest}") };
     format!("{}/{}{infix}.ptx", unit.dir, source.stem())
+}
+
+/// For any other target, nvcc would make objects for the build machine without a word.
+fn check_target(target: &Target) -> Result<()> {
+    if target.is_msvc() || ["linux", "android", "nto"].contains(&target.os.as_str()) {
+        return Ok(());
+    }
+    Err(Error::new(format!("nvcc cannot make host code for {}", target.triple))
+        .help("on Windows, use a target that ends in `-msvc`")
+        .help("or set `output = \"ptx\"` or `\"fatbin\"`, which has no host code"))
 }
 
 /// `ARCHS`, `when` blocks and bundles would all be wrong about such a build.
@@ -176,7 +199,12 @@ impl Compiler for Nvcc<'_> {
             && !self.job.machine.target.is_msvc();
         let preprocessed = is_kept.then(|| format!("{}/{}.cpp4.ii", unit.dir, self.source.stem()));
         let step = Step { preprocessed, ..step };
-        Ok(Recipe { steps: vec![step], remark: Some(remark), ..Recipe::default() })
+        Ok(Recipe {
+            given: self.given.clone(),
+            steps: vec![step],
+            remark: Some(remark),
+            ..Recipe::default()
+        })
     }
 
     fn advise(&self, output: &str) -> Vec<String> {

@@ -10,6 +10,7 @@ use super::{Nvcc, late_embedding, threads};
 use crate::base::files;
 use crate::base::process::Invocation;
 use crate::base::text::identifier;
+use crate::graph::sandbox::debug_folder_flag;
 use crate::graph::{Cost, Recipe, Reuse, Step, Unit};
 use crate::select::dry_run::DryRun;
 use crate::select::toolkit::OPTIMISER_VARIABLE;
@@ -185,6 +186,9 @@ impl Stages<'_> {
                 let depfile = format!("{}/{name}.d", self.unit.dir);
                 step.invocation.args.extend(["-MD", "-MF", &depfile].map(str::to_owned));
                 step.depfile = Some(depfile);
+            }
+            if step.stage == HOST {
+                step.invocation.args.extend(debug_folder_flag(&step.invocation.args));
             }
         }
         match needed.difference(&made).next() {

@@ -105,11 +105,21 @@ impl Toolkit {
         files::normalize(&self.bin.join(".."))
     }
 
+    /// The path of one of the toolkit's programs. Debian keeps most of them apart from the real nvcc.
+    pub fn program(&self, name: &str) -> PathBuf {
+        let name = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+        let mut folders = vec![self.bin.as_path()];
+        let ptxas = self.toolchain.tools.iter().find(|tool| tool.ends_with("ptxas"));
+        folders.extend(ptxas.into_iter().chain([&self.found_at]).filter_map(|it| it.parent()));
+        let mut places = folders.iter().map(|folder| folder.join(&name));
+        places.find(|place| place.is_file()).unwrap_or_else(|| self.bin.join(&name))
+    }
+
     /// Whether ptxas and cicc can be given a number of threads.
     pub fn has_threads(&self, env: &Env) -> bool {
         *self.has_threads.get_or_init(|| {
             // It refuses a flag that it does not know.
-            let trial = Invocation::new(self.bin.join("ptxas")).args([
+            let trial = Invocation::new(self.program("ptxas")).args([
                 "--split-compile=2",
                 "-jobserver",
                 "--version",
