@@ -23,7 +23,7 @@ text = subprocess.check_output(["gcc", "-E", "-P", "-nostdinc", "-xc++", source,
 read = subprocess.check_output(["gcc", "-M", "-nostdinc", "-xc++", source, *flags], text=True)
 read = [os.path.join(os.getcwd(), path).replace("/", "\\") for path in read.split()[1:] if path != "\\"]
 stamp = "" if {"/Brepro", "-Brepro"} & set(args) else str(time.time())
-open(after("-o") if is_nvcc else next(a[3:] for a in args if a.startswith("-Fo")), "w").write(text + stamp)
+open(after("-o") if is_nvcc else next(a[3:] for a in args if a.startswith("-Fo")), "w").write(f"{text}{stamp}\n")
 if is_nvcc:
     open(after("-MF"), "w", encoding="cp1252", newline="\r\n").write("a.obj : " + " \\\n    ".join(read) + "\n")
 else:

@@ -199,11 +199,11 @@ fn an_msvc_target_gets_microsofts_commands() {
     let record = format!("echo \"$(basename \"$0\") $*\" >> '{}'", log.display());
     let nvcc = format!(
         "case $1 in --version|--list-gpu-code) exec '{}' $1;; esac\n{record}\n\
-         while [ $# -gt 0 ]; do case $1 in -o) : > \"$2\";; -MF) echo 'o: ' > \"$2\";; esac; shift; done",
+         while [ $# -gt 0 ]; do case $1 in -o) echo > \"$2\";; -MF) echo 'o: ' > \"$2\";; esac; shift; done",
         nvcc().display()
     );
     let cl = format!(
-        "{record}\nwhile [ $# -gt 0 ]; do case $1 in -Fo*) : > \"${{1#-Fo}}\";; -sourceDependencies) echo '{{}}' > \"$2\";; esac; shift; done"
+        "{record}\nwhile [ $# -gt 0 ]; do case $1 in -Fo*) echo > \"${{1#-Fo}}\";; -sourceDependencies) echo '{{}}' > \"$2\";; esac; shift; done"
     );
     let lib =
         format!("{record}\n: > \"${{3#-out:}}\"; wc -l < \"${{4#@}}\" >> '{}'", log.display());

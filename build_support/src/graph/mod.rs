@@ -76,6 +76,8 @@ pub struct Unit<'a> {
     pub ingredients: Ingredients,
     /// The words of the user's flags, any of which may name a file that the compiler reads.
     pub user_flags: Vec<String>,
+    /// Whether its outputs hold the modification times of the headers that it reads.
+    pub records_file_times: bool,
     /// Whether Microsoft's compiler works on it.
     pub is_msvc: bool,
     /// The main one first.
@@ -133,6 +135,8 @@ pub struct Step {
     pub threading: Option<Threading>,
     /// The output that holds preprocessed source, which is searched for files that the assembler would read.
     pub preprocessed: Option<String>,
+    /// Finds, in the text of its first input, the files whose size and time it writes into line tables.
+    pub stamped_files: Option<fn(&str) -> Vec<&str>>,
 }
 
 /// How a step uses idle cores. Its command always asks for the same number of threads, and only a
@@ -191,6 +195,7 @@ impl Step {
             guess: Cost::guess(source_bytes, 1.0),
             threading: None,
             preprocessed: None,
+            stamped_files: None,
         }
     }
 
@@ -233,6 +238,7 @@ impl<'a> Unit<'a> {
             sandbox: job.sandbox,
             toolchain,
             more_include_roots: Vec::new(),
+            records_file_times: false,
             is_msvc: job.machine.target.is_msvc(),
             user_flags: job.flags_of_plan().chain(&toolchain.user_flags).cloned().collect(),
             outputs: vec![format!("{dir}/{}-{}.{extension}", identifier(stem), &id[..8])],

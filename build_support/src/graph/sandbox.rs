@@ -94,12 +94,15 @@ impl<'a> Sandbox<'a> {
 
     /// Rewrites a compiler's message to name the user's files.
     pub fn unveil(&self, message: &str) -> String {
-        let message =
-            message.replace("/proc/self/cwd/", "").replace(&format!("{}/", self.dir.display()), "");
-        self.operator.trees().into_iter().fold(message, |message, tree| {
+        self.operator.trees().into_iter().fold(self.unveil_folder(message), |message, tree| {
             let place = self.spell(&SourcePath::of_tree(tree), View::Package);
             message.replace(&format!("{TREES}{tree}/"), &format!("{place}/"))
         })
+    }
+
+    /// Makes the paths in `text` that lead into the sandbox relative to it.
+    pub fn unveil_folder(&self, text: &str) -> String {
+        text.replace("/proc/self/cwd/", "").replace(&format!("{}/", self.dir.display()), "")
     }
 
     /// The content of the locked file that has this normalized path in the sandbox.

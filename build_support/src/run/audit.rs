@@ -21,6 +21,9 @@ use crate::graph::sandbox::SCRATCH;
 #[derive(Default)]
 pub struct Reads(pub String);
 
+/// Precedes a path in [`Reads`] when the fingerprint is of that file's modification time.
+const TIME_OF: &str = "the time of ";
+
 impl Reads {
     fn paths(&self) -> impl Iterator<Item = &str> {
         self.0.lines().filter_map(|line| Some(line.split_once(' ')?.1))
@@ -105,6 +108,9 @@ impl<'a> Auditor<'a> {
             if name.contains("..") && Path::new(name).is_relative() {
                 unit.sandbox.check_detour(name)?;
             }
+            if unit.records_file_times && path.is_absolute() {
+                lines.extend(self.line(unit, &format!("{TIME_OF}{text}")));
+            }
             let is_allowed = path.is_relative() || surroundings.holds(&path);
             match self.line(unit, &text).filter(|_| is_allowed) {
                 Some(line) => drop(lines.insert(line)),
@@ -159,6 +165,10 @@ impl<'a> Auditor<'a> {
     /// The line that a file has in [`Reads`] now.
     fn line(&self, unit: &Unit, path: &str) -> Option<Arc<str>> {
         let line = |content| format!("{content} {path}").into();
+        if let Some(file) = path.strip_prefix(TIME_OF) {
+            let time = Path::new(file).metadata().ok()?.modified().ok();
+            return Some(line(fingerprint(format!("{time:?}"))));
+        }
         let shard = &self.system[path.len() % self.system.len()];
         if let Some(known) = hold(shard).get(path) {
             return known.clone();

@@ -36,6 +36,7 @@ use slots::Slots;
 
 /// Errors after the first few are usually echoes of those, so only their first lines are shown.
 const MOST_ERRORS: usize = 3;
+const MOST_LISTED: usize = 20;
 
 pub struct Runner<'a> {
     env: &'a Env,
@@ -270,7 +271,7 @@ fn summarize(mut errors: Vec<Error>, works: &[Work]) -> Error {
         let unfinished = works.iter().filter(|work| work.steps().count() < work.finished.len());
         let untried = unfinished.count().saturating_sub(errors.len());
         let total = Error::new(format!("the build stopped after {} errors", errors.len()))
-            .details(errors.iter().map(Error::message))
+            .details(errors.iter().take(MOST_LISTED).map(Error::message))
             .details(
                 (untried > 0).then(|| format!("{} did not finish", count(untried, "other unit"))),
             );

@@ -132,6 +132,14 @@ impl Runner<'_> {
         for input in &step.inputs {
             ingredients.add(input, fingerprint(files::read(&unit.sandbox.dir.join(input))?));
         }
+        if let Some(find) = step.stamped_files {
+            let text = files::read(&unit.sandbox.dir.join(&step.inputs[0]))?;
+            for name in find(&String::from_utf8_lossy(&text)) {
+                let file = unit.sandbox.dir.join(unit.sandbox.unveil_folder(name)).metadata().ok();
+                ingredients
+                    .add(name, format!("{:?}", file.map(|it| (it.len(), it.modified().ok()))));
+            }
+        }
         Ok(ingredients.key())
     }
 }

@@ -150,3 +150,24 @@ fn debug_information_does_not_name_the_sandbox_behind_a_launcher() {
     project.env("NVCC_CCBIN", wrapper).script().ok();
     assert!(!contains(&project.archive("k"), project.out_dir().to_str().unwrap()));
 }
+
+/// ptxas writes each source file's size and time into line tables.
+#[test]
+fn line_tables_follow_edits_that_leave_the_ptx_alone() {
+    let source = "#include <system.h>\n__global__ void k(int *x) { set(x); }";
+    let mut project = Project::with_kernel("output = \"cubin\"\nnvcc.lineinfo = true", source);
+    let system = project.outside("system");
+    project.stand_in("bin/gcc", &format!("exec {:?} -isystem {system:?} \"$@\"", tool("gcc")));
+    project.file(system.join("system.h"), "__device__ void set(int *x) { *x = 1; }").script().ok();
+    let cache = project.outside("cache");
+    for edit in ["echo '// More.' >> kernels/a.cu", "touch -d 2001-01-01 ../system/system.h"] {
+        let before = module(&project);
+        shell(&project, edit);
+        project.env("OPSMITH_CACHE", &cache).lock().script().ok();
+        let cached = module(&project);
+        shell(&project, "rm -rf ../empty");
+        let empty = project.outside("empty");
+        project.env("OPSMITH_CACHE", empty).script().ok();
+        assert!(cached == module(&project) && cached != before, "{edit}");
+    }
+}

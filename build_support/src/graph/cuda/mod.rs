@@ -18,7 +18,7 @@ use crate::base::files;
 use crate::base::package::Target;
 use crate::base::process::{self, Invocation, PATIENCE};
 use crate::base::version::Version;
-use crate::plan::{Output, SourcePath};
+use crate::plan::{NvccPolicy, Output, SourcePath};
 use crate::select::dry_run::DryRun;
 use crate::select::toolkit::{self, Toolkit};
 
@@ -75,6 +75,8 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, images: &[Image]) -> Result<U
         command = command.args(["-include", &path]);
         given.push((path, text.into_bytes()));
     }
+    let NvccPolicy { lineinfo, debug, .. } = job.operator.nvcc;
+    unit.records_file_times = lineinfo || debug || toolkit.adds_line_tables;
     let mode = mode(job, toolkit)?;
     unit.add_flags(&command.args);
     unit.ingredients.add(

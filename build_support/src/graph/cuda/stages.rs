@@ -127,6 +127,7 @@ impl Stages<'_> {
             },
             guess: Cost::guess(self.unit.sandbox.bytes_behind(&self.nvcc.source), share),
             threading: None,
+            stamped_files: (stage == PTXAS && self.unit.records_file_times).then_some(source_files),
         })
     }
 
@@ -199,6 +200,12 @@ impl Stages<'_> {
             None => Ok(()),
         }
     }
+}
+
+/// The files that a PTX text's line tables name. ptxas looks each one up.
+fn source_files(ptx: &str) -> Vec<&str> {
+    let directives = ptx.lines().filter(|line| line.trim_start().starts_with(".file"));
+    directives.filter_map(|line| line.split('"').nth(1)).collect()
 }
 
 pub fn position(recipe: &Recipe, stage: &str) -> Option<usize> {

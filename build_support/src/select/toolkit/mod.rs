@@ -57,6 +57,8 @@ pub struct Toolkit {
     pub toolchain: Toolchain,
     /// Whether its front ends take a source's path as an argument, which can then be fixed.
     pub names_source_path: bool,
+    /// Whether a variable or a wrapper asks for line tables in every compile.
+    pub adds_line_tables: bool,
     library_dirs: Vec<PathBuf>,
     has_threads: OnceLock<bool>,
 }

@@ -75,12 +75,10 @@ impl Toolkit {
             None if target.is_foreign() => Vec::new(),
             None => probe.library_dirs(&include_dirs),
         });
+        let passes = |flag: &str| run.commands.iter().flatten().any(|word| word == flag);
         Ok(Self {
-            names_source_path: run
-                .commands
-                .iter()
-                .flatten()
-                .any(|word| word == "--orig_src_path_name"),
+            names_source_path: passes("--orig_src_path_name"),
+            adds_line_tables: passes("--generate-line-info") || passes("--dont-merge-basicblocks"),
             nvcc,
             found_at: located.found_at.clone(),
             found_by: located.found_by.clone(),
