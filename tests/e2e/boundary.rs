@@ -104,6 +104,20 @@ fn a_mismatch_cannot_hide_in_an_overload_a_namespace_or_a_macro() {
 }
 
 #[test]
+fn definitions_are_found_after_any_cpp() {
+    let source = "#include <concepts>\n#include <functional>\n#include <ranges>\n\
+        template <class T> requires requires(T t) { t + 1; } T next(T t) { return t + 1; }\n\
+        struct S { S(); int a, b; };\nS::S() : a{1}, b{2} {}\n\
+        int (*hook)(int){nullptr};\nconst char *text = R\"x(\" } /*)x\";\n\
+        template <int N, std::enable_if_t<N < 3, int> = 0> int small() { return N; }\n\
+        extern \"C\" int go(int n) try { return next(n); } catch (int) { return 0; } catch (...) { return 1; }";
+    let project =
+        project("backend = \"cpu\"\ncc.std = \"c++20\"", "int go(int n);", "k.cpp", source);
+    project.script().ok();
+    project.edit("k.cpp", "go(int n)", "go(short n)").lock().script().fails(&["`go` takes i32"]);
+}
+
+#[test]
 fn hip_definitions_and_layouts_are_checked() {
     let header = "struct P {\n int x;\n#ifdef __HIP_DEVICE_COMPILE__\n int y;\n#endif\n};\n\
                   #ifdef __cplusplus\nextern \"C\"\n#endif\nint go(int n);";
@@ -146,6 +160,20 @@ fn a_sources_own_copy_of_a_struct_is_checked() {
     project.script().ok();
     project.edit("k.c", "x, y", "y, x").lock().script().fails(&["`P.at.x` is i16 at offset 8"]);
     project.file("k.c", copy.replace("float a", "int a")).lock().script().fails(&["`P.a` is f32"]);
+}
+
+#[test]
+fn layouts_are_those_of_the_target() {
+    let header =
+        "struct P { char c; double d; void *p; long l; };\nlong go(struct P p, void *more);";
+    let source = header.replace("more);", "more) { return 0; }");
+    for triple in ["i686-unknown-linux-gnu", "armv7-unknown-linux-gnueabihf"] {
+        let mut project = cpu(header, "k.c", &source);
+        let compiler = project.stand_in("cc", &format!("exec clang --target={triple} \"$@\""));
+        project.env("TARGET", triple).env("CC", compiler).env("CRATE_CC_NO_DEFAULTS", "1");
+        project.env("AR", tool("llvm-ar")).script().ok();
+        project.edit("k.c", "long l", "long long l").lock().script().fails(&["`P.l` is i32"]);
+    }
 }
 
 #[test]

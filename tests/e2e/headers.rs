@@ -179,7 +179,7 @@ fn what_needs_the_real_libraries_is_left_out() {
 fn a_header_may_only_include_others() {
     let project = with_header("", "#include \"a.h\"\n#include \"b.h\"");
     project.file("a.h", "extern \"C\" { enum class Mode : char { A }; int first(Mode); }");
-    project.file("b.h", "extern \"C\" int second(bool);").lock();
+    project.file("b.h", "#include <cstddef>\nextern \"C\" int second(bool, std::size_t);").lock();
     assert!(["fn first(", "fn second("].iter().all(|it| project.read("Operators.rs").contains(it)));
 
     // nvcc includes the runtime's header by itself.

@@ -84,8 +84,9 @@ const _: () = ::core::assert!(
     /// defines it for all. An operator's own types stay its own, whatever their names.
     fn sharers<'s>(&self, name: &str, all: &'s [Self]) -> Vec<(&'s Self, &'s Place<'s>)> {
         let mut sharers = Vec::new();
-        if let Some((_, own)) =
-            self.definition(name).filter(|_| all.len() > 1 && stand_ins::declares(name))
+        if all.len() > 1
+            && stand_ins::declares(name)
+            && let Some((_, own)) = self.definition(name)
         {
             for other in all {
                 match other.definition(name) {

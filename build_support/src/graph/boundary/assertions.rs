@@ -75,8 +75,10 @@ pub fn add(text: &str, items: &Items, scope: &Scope) -> Probe {
 /// yield a constant or a type can matter to a declaration.
 fn without_bodies(text: &str, declarations: &[Declaration]) -> String {
     let mut edits = Vec::new();
-    for Declaration { head, body, .. } in declarations {
-        if !body.is_empty() && !spells(head, &["constexpr", "consteval", "auto"]) {
+    for Declaration { head, body, end, .. } in declarations {
+        // Before a `;` the braces could be an initialiser's after all.
+        let is_sure = !body.is_empty() && !text[*end..].trim_start().starts_with(';');
+        if is_sure && !spells(head, &["constexpr", "consteval", "auto"]) {
             edits.push((span(body), "{ for (;;) {} }".to_owned()));
         }
     }

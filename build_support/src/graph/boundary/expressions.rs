@@ -37,7 +37,12 @@ impl Dialect {
     }
 
     pub fn align_of(self, name: &str) -> String {
-        format!("{}({name})", if self == Self::GnuC { "__alignof__" } else { "__alignof" })
+        let keyword = match self {
+            Self::Cpp => "alignof",
+            Self::GnuC => "_Alignof",
+            Self::MicrosoftC => "__alignof",
+        };
+        format!("{keyword}({name})")
     }
 
     pub fn offset_of(self, name: &str, field: &str) -> String {

@@ -96,6 +96,10 @@ impl Compiler for Check<'_> {
         }
         Ok(recipe)
     }
+
+    fn advise(&self, _: &str) -> Vec<String> {
+        vec!["the source itself compiles, so its check is at fault: please report this, and meanwhile define the bound functions in a small source of their own".into()]
+    }
 }
 
 impl Check<'_> {

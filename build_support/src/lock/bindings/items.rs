@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::layout::DataModel;
 use super::tokens::{Syntax, Token, closing, find, span, spells, split_at_commas, tokenize};
 
 #[derive(Clone)]
@@ -70,7 +71,7 @@ pub struct Items<'a> {
     pub places: Vec<Place<'a>>,
     pub types: BTreeMap<&'a str, Shape<'a>>,
     pub functions: Vec<Function<'a>>,
-    long_size: u64,
+    pub(super) model: DataModel,
 }
 
 /// The outer attributes of an item.
@@ -82,16 +83,16 @@ struct Attributes<'t, 'a> {
 }
 
 impl<'a> Items<'a> {
-    /// As they are on Linux.
+    /// As they are on 64-bit Linux.
     pub fn read(code: &'a str) -> Self {
-        Self::read_for("", code)
+        Self::read_for("x86_64-unknown-linux-gnu", code)
     }
 
-    /// As they are on the target with this triple, which must have 64 bits.
+    /// As they are on the target with this triple.
     pub fn read_for(triple: &str, code: &'a str) -> Self {
-        let long_size = if triple.contains("windows") { 4 } else { 8 };
+        let model = DataModel::of(triple);
         let mut items =
-            Self { places: Vec::new(), types: BTreeMap::new(), functions: Vec::new(), long_size };
+            Self { places: Vec::new(), types: BTreeMap::new(), functions: Vec::new(), model };
         items.add_all(&tokenize(code, Syntax::Rust), 0);
         items
     }
@@ -229,8 +230,9 @@ impl<'a> Items<'a> {
             "i8" | "u8" | "c_schar" | "c_uchar" | "bool" => 1,
             "i16" | "u16" | "c_short" | "c_ushort" => 2,
             "i32" | "u32" | "c_int" | "c_uint" => 4,
-            "c_long" | "c_ulong" => self.long_size,
-            "i64" | "u64" | "isize" | "usize" | "c_longlong" | "c_ulonglong" => 8,
+            "c_long" | "c_ulong" => self.model.long_size,
+            "isize" | "usize" => self.model.pointer_size,
+            "i64" | "u64" | "c_longlong" | "c_ulonglong" => 8,
             "i128" | "u128" => 16,
             _ => return Type::Named(name),
         };

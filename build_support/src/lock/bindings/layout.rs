@@ -9,6 +9,28 @@ pub struct Layout {
     pub align: u64,
 }
 
+/// What differs between targets, in bytes.
+pub(super) struct DataModel {
+    pub pointer_size: u64,
+    pub long_size: u64,
+    /// The greatest alignment of a number.
+    number_align: u64,
+}
+
+impl DataModel {
+    pub fn of(triple: &str) -> Self {
+        let arch = triple.split('-').next().unwrap_or_default();
+        let is_wide = arch.contains("64") || ["s390x", "sparcv9"].contains(&arch);
+        let pointer_size = if is_wide && !triple.ends_with("32") { 8 } else { 4 };
+        let is_windows = triple.contains("windows");
+        Self {
+            pointer_size,
+            long_size: if is_windows { 4 } else { pointer_size },
+            number_align: if arch.ends_with("86") && !is_windows { 4 } else { 16 },
+        }
+    }
+}
+
 impl<'a> Items<'a> {
     /// What `of` stands for, past any aliases.
     pub fn resolve<'s>(&'s self, mut of: &'s Type<'a>) -> &'s Type<'a> {
@@ -24,8 +46,12 @@ impl<'a> Items<'a> {
     pub fn layout(&self, of: &Type<'a>) -> Option<Layout> {
         match *self.resolve(of) {
             Type::Void | Type::Generic => None,
-            Type::Integer { size, .. } | Type::Float { size } => Some(Layout { size, align: size }),
-            Type::Pointer(_) => Some(Layout { size: 8, align: 8 }),
+            Type::Integer { size, .. } | Type::Float { size } => {
+                Some(Layout { size, align: size.min(self.model.number_align) })
+            }
+            Type::Pointer(_) => {
+                Some(Layout { size: self.model.pointer_size, align: self.model.pointer_size })
+            }
             Type::Array(ref item, length) => {
                 self.layout(item).map(|item| Layout { size: item.size * length, ..item })
             }

@@ -58,10 +58,12 @@ pub fn outline<'t>(tokens: &'t [Token<'t>]) -> Vec<Declaration<'t>> {
         }
         let (head, around) = (&tokens[start..at], &blocks[blocks.len() - 1]);
         let has_c_linkage = linkage(head).unwrap_or(around.has_c_linkage);
-        let last = if bracket == b'{' { closing_declaration(tokens, start, at) } else { Some(at) };
+        let is_block = bracket == b'{' && opens_block(head);
+        let last =
+            if bracket == b'{' && !is_block { end_of_body(tokens, start, at) } else { Some(at) };
         match (bracket, last) {
             (b'}', _) => blocks.truncate((blocks.len() - 1).max(1)),
-            (b'{', _) if opens_block(head) => {
+            _ if is_block => {
                 let namespaces = [&around.namespaces[..], &namespaces_opened(head)].concat();
                 blocks.push(Block { namespaces, has_c_linkage });
             }
@@ -70,10 +72,12 @@ pub fn outline<'t>(tokens: &'t [Token<'t>]) -> Vec<Declaration<'t>> {
                 continue;
             }
             (_, Some(last)) => {
-                if !head.is_empty() {
+                // The handlers of `void f() try { }` are part of its body.
+                let open = at - usize::from(head.last().is_some_and(|word| word.text == "try"));
+                if open > start {
                     declarations.push(Declaration {
-                        head,
-                        body: if bracket == b'{' { &tokens[at..=last] } else { &[] },
+                        head: &tokens[start..open],
+                        body: if bracket == b'{' { &tokens[open..=last] } else { &[] },
                         end: tokens[last].end(),
                         namespaces: around.namespaces.clone(),
                         depth: blocks.len() - 1,
@@ -90,15 +94,32 @@ pub fn outline<'t>(tokens: &'t [Token<'t>]) -> Vec<Declaration<'t>> {
 }
 
 /// If the brace at `open` starts a function's body, the index of the brace that ends it.
-fn closing_declaration(tokens: &[Token], start: usize, open: usize) -> Option<usize> {
+fn end_of_body(tokens: &[Token], start: usize, open: usize) -> Option<usize> {
     let head = &tokens[start..open];
-    if opens_block(head) || !is_function(head) {
+    let mut close = closing(tokens, open);
+    let next = tokens.get(close + 1).map_or("", |next| next.text);
+    // A template's `<` and `>` need not pair up, but a class that it defines ends in `;`.
+    let is_function_template = matches!(head, [first, .., last] if first.text == "template" && last.text == ")")
+        && !matches!(next, ";" | "__attribute__");
+    let is_body = (is_function_template || is_function(head)) && !ends_in_requirement(head);
+    // A constructor's initialisers have braces too, and so can a variable's.
+    if !is_body || matches!(next, "," | "{" | "(" | "." | ">" | "&" | "|") {
         return None;
     }
-    // A constructor's initialisers can have braces too.
-    let close = closing(tokens, open);
-    let continues = tokens.get(close + 1).is_some_and(|next| matches!(next.text, "," | "{"));
-    (!continues).then_some(close)
+    while tokens.get(close + 1).is_some_and(|next| next.text == "catch") && close + 3 < tokens.len()
+    {
+        close = closing(tokens, (closing(tokens, close + 2) + 1).min(tokens.len() - 1));
+    }
+    Some(close)
+}
+
+/// Whether the braces after `head` belong to `requires requires (T x) { ... }`.
+fn ends_in_requirement(head: &[Token]) -> bool {
+    let Some(at) = head.iter().rposition(|word| word.text == "requires") else { return false };
+    at + 1 == head.len()
+        || at > 0
+            && matches!(head[at - 1].text, "requires" | "&" | "|" | "=")
+            && closing(head, at + 1) + 1 == head.len()
 }
 
 /// Whether `head` has a list of parameters, and is no variable with an initialiser.
@@ -128,7 +149,7 @@ fn linkage(head: &[Token]) -> Option<bool> {
 
 fn opens_block(head: &[Token]) -> bool {
     matches!(head, [.., word, language] if word.text == "extern" && language.text.starts_with('"'))
-        || spells(head, &["namespace"])
+        || find(head, &["namespace", "{"]).is_some_and(|at| head[at].text == "namespace")
 }
 
 fn namespaces_opened<'t>(head: &[Token<'t>]) -> Vec<&'t str> {

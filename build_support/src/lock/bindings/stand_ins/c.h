@@ -32,7 +32,11 @@ typedef __SIZE_TYPE__ size_t;
 #ifdef __cplusplus
 namespace std {
 using ::int8_t, ::int16_t, ::int32_t, ::int64_t, ::uint8_t, ::uint16_t, ::uint32_t, ::uint64_t;
-using ::intptr_t, ::uintptr_t, ::ptrdiff_t, ::size_t;
+/* bindgen sees through `using`, to a type that differs between targets. */
+typedef ::intptr_t intptr_t;
+typedef ::uintptr_t uintptr_t;
+typedef ::ptrdiff_t ptrdiff_t;
+typedef ::size_t size_t;
 }
 #else
 #define bool _Bool
