@@ -107,6 +107,7 @@ fn a_mismatch_cannot_hide_in_an_overload_a_namespace_or_a_macro() {
 fn definitions_are_found_after_any_cpp() {
     let source = "#include <concepts>\n#include <functional>\n#include <ranges>\n\
         template <class T> requires requires(T t) { t + 1; } T next(T t) { return t + 1; }\n\
+        template <class T> T same(T t) requires requires { t + 1; } { return t; }\n\
         struct S { S(); int a, b; };\nS::S() : a{1}, b{2} {}\n\
         int (*hook)(int){nullptr};\nconst char *text = R\"x(\" } /*)x\";\n\
         template <int N, std::enable_if_t<N < 3, int> = 0> int small() { return N; }\n\
@@ -115,6 +116,20 @@ fn definitions_are_found_after_any_cpp() {
         project("backend = \"cpu\"\ncc.std = \"c++20\"", "int go(int n);", "k.cpp", source);
     project.script().ok();
     project.edit("k.cpp", "go(int n)", "go(short n)").lock().script().fails(&["`go` takes i32"]);
+}
+
+#[test]
+fn a_check_gets_the_bodies_that_it_needs() {
+    // The parameter's type comes from a template that only the body of `choose` instantiates.
+    let source = "template <class T> struct Tag { friend auto find(Tag); };\n\
+        template <class T> struct Set { friend auto find(Tag<int>) { return T{}; } };\n\
+        void choose() { Set<int> set; }\n\
+        extern \"C\" int go(decltype(find(Tag<int>{})) n) { return n; }";
+    let project = cpu("int go(int n);", "k.cpp", source);
+    project.script().ok();
+    project.script().ok();
+    assert!(project.built().is_empty());
+    project.edit("k.cpp", "Set<int>", "Set<float>").lock().script().fails(&["`go` takes i32"]);
 }
 
 #[test]

@@ -2,12 +2,18 @@
 
 use super::{Goal, Pipeline};
 use crate::base::error::{Error, Result};
-use crate::graph::{Job, Unit, boundary};
+use crate::graph::boundary::{self, Bodies};
+use crate::graph::{Job, Unit};
 use crate::run::record::{Progress, UnitRecord};
 
 impl<'a> Pipeline<'a> {
     /// The checks that the sources of `jobs` need. A bundle had its own when it was packed.
-    pub(super) fn checks<'j>(self, jobs: &[Job<'j>], units: &[Unit<'j>]) -> Result<Vec<Unit<'j>>>
+    pub(super) fn checks<'j>(
+        self,
+        jobs: &[Job<'j>],
+        units: &[Unit<'j>],
+        bodies: Bodies,
+    ) -> Result<Vec<Unit<'j>>>
     where
         'a: 'j,
     {
@@ -18,44 +24,55 @@ impl<'a> Pipeline<'a> {
             if let Some(rust) =
                 self.verified.bindings.sections.get(name).filter(|_| compiles_sources)
             {
-                checks.extend(boundary::checks(job, &self.verified.surveys[name], rust, units)?);
+                checks.extend(boundary::checks(
+                    job,
+                    &self.verified.surveys[name],
+                    rust,
+                    units,
+                    bodies,
+                )?);
             }
         }
         Ok(checks)
     }
 
-    /// Runs `units` and `checks` as one graph.
+    /// Runs `units` and their checks as one graph.
     pub(super) fn run_with_checks<'j>(
         self,
+        jobs: &[Job<'j>],
         units: &mut Vec<Unit<'j>>,
-        checks: Vec<Unit<'j>>,
         on_progress: &mut dyn FnMut(&Progress),
-    ) -> Result<Vec<UnitRecord>> {
+    ) -> Result<Vec<UnitRecord>>
+    where
+        'a: 'j,
+    {
         let compiles = units.len();
-        units.extend(checks);
-        let result = self.runner.run(units, on_progress);
+        units.extend(self.checks(jobs, units, Bodies::Dropped)?);
+        let mut result = self.runner.run(units, on_progress);
         units.truncate(compiles);
-        let error = match result {
-            Ok(mut records) => {
-                // Whatever a check had to say of a source, its compile has said too.
-                records[compiles..].iter_mut().for_each(|record| record.log.clear());
-                return Ok(records);
-            }
-            Err(error) => error,
-        };
-        let output = error.to_string();
-        if !output.contains(boundary::NAME) {
-            return Err(error);
+        let output = result.as_ref().err().map(Error::to_string).unwrap_or_default();
+        if output.contains(boundary::NAME) && boundary::findings(&output).is_empty() {
+            // Either a source is broken, and its compile says so best, or its check needs the bodies.
+            let compiled = self.runner.run(units, on_progress)?;
+            let checked = self.runner.run(&self.checks(jobs, units, Bodies::Kept)?, on_progress);
+            result = checked.map(|checked| compiled.into_iter().chain(checked).collect());
         }
-        let findings = boundary::findings(&output);
-        if findings.is_empty() {
-            // A source that does not compile fails its check too, which would only be an echo.
-            self.runner.run(units, on_progress)?;
-            return Err(error);
-        }
-        Err(Error::new("the compiled code does not match its Rust bindings")
-            .details(findings)
-            .help("make each function's definition agree with the header; including the header in its source keeps them so")
-            .help("give each type one layout for every compiler: bindings are made without `__CUDACC__`, `__CUDA_ARCH__` and the macros that a source defines"))
+        let mut records = result.map_err(name_mismatches)?;
+        // Whatever a check had to say of a source, its compile has said too.
+        records[compiles..].iter_mut().for_each(|record| record.log.clear());
+        Ok(records)
     }
+}
+
+/// Puts the assertions that failed, if any did, in place of the compilers' output.
+fn name_mismatches(error: Error) -> Error {
+    let output = error.to_string();
+    let findings = boundary::findings(&output);
+    if findings.is_empty() {
+        return error;
+    }
+    Error::new("the compiled code does not match its Rust bindings")
+        .details(findings)
+        .help("make each function's definition agree with the header; including the header in its source keeps them so")
+        .help("give each type one layout for every compiler: bindings are made without `__CUDACC__`, `__CUDA_ARCH__` and the macros that a source defines")
 }

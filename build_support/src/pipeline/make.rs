@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::{Goal, Pipeline};
 use crate::base::error::{Error, Result};
+use crate::graph::boundary::Bodies;
 use crate::graph::sandbox::Sandbox;
 use crate::graph::{Job, Unit};
 use crate::plan::Output;
@@ -38,7 +39,7 @@ impl<'a> Pipeline<'a> {
         let records = match self.goal {
             Goal::Skip => Vec::new(),
             Goal::Explain => {
-                units.extend(self.checks(&jobs, &units)?);
+                units.extend(self.checks(&jobs, &units, Bodies::Dropped)?);
                 self.runner.explain(&units)
             }
             Goal::Build | Goal::Pack { .. } => self.compile(&jobs, &mut units, on_progress)?,
@@ -105,8 +106,7 @@ impl<'a> Pipeline<'a> {
     where
         'a: 'j,
     {
-        let checks = self.checks(jobs, units)?;
-        let mut records = self.run_with_checks(units, checks, on_progress)?;
+        let mut records = self.run_with_checks(jobs, units, on_progress)?;
         let links = jobs.iter().filter_map(|job| job.device_link(units).transpose());
         let links = links.collect::<Result<Vec<_>>>()?;
         records.extend(self.runner.run(&links, on_progress)?);

@@ -11,10 +11,19 @@ use crate::lock::bindings::tokens::{
     Syntax, Token, closing, find, join, span, spells, split_at_commas, tokenize,
 };
 
+/// What becomes of the bodies of functions. Either way the assertions mean the same.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Bodies {
+    /// Much quicker, but the rest may not compile if a body was needed after all.
+    Dropped,
+    Kept,
+}
+
 pub struct Scope {
     /// The source and the pass, for messages.
     pub place: String,
     pub dialect: Dialect,
+    pub bodies: Bodies,
     pub has_functions: bool,
     /// If not, only the types that its functions use are checked, since a source without the
     /// header may have given their names to others.
@@ -66,7 +75,8 @@ pub fn add(text: &str, items: &Items, scope: &Scope) -> Probe {
     } else {
         "enum opsmith_enum { opsmith_enumerator };\n"
     };
-    let kept = without_bodies(&text[..last.end], &declarations[..needed]);
+    let emptied = if scope.bodies == Bodies::Dropped { &declarations[..needed] } else { &[] };
+    let kept = without_bodies(&text[..last.end], emptied);
     let text = [&kept, &"}".repeat(last.depth), "\n", helpers, &writer.lines].concat();
     Probe { text, has_layouts }
 }

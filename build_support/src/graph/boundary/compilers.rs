@@ -121,7 +121,7 @@ impl FrontEnd {
     }
 
     /// The commands that parse the preprocessed file named after `stem`. At least one.
-    pub fn parse(&self, job: Job, pass: &Pass, stem: &str, has_layouts: bool) -> Vec<Stage> {
+    pub fn parse(&self, job: Job, pass: &Pass, stem: &str, asks_host_compiler: bool) -> Vec<Stage> {
         let (mut command, file) = (self.for_pass(pass), format!("{stem}.{}", self.extension()));
         // cl preprocesses it again. So must hipcc, or its device pass would get an empty file.
         command.args.retain(|arg| arg == "-D" || !arg.starts_with("-D"));
@@ -135,7 +135,7 @@ impl FrontEnd {
                 if *pass == Pass::Host
                     && let Some(mut stages) = host_front_ends(job, &command, &file)
                 {
-                    stages.truncate(if has_layouts { 2 } else { 1 });
+                    stages.truncate(if asks_host_compiler { 2 } else { 1 });
                     return stages;
                 }
                 // Functions have lost their bodies, so cicc has next to nothing to compile.

@@ -18,6 +18,7 @@ use crate::base::{files, process};
 use crate::lock::bindings::items::Items;
 use crate::lock::survey::Survey;
 use crate::plan::SourcePath;
+pub use assertions::Bodies;
 use assertions::Scope;
 use compilers::{FrontEnd, Pass};
 pub use expressions::findings;
@@ -48,6 +49,7 @@ struct Check<'a> {
     /// The operator's section of `Operators.rs`.
     rust: &'a str,
     need: Need,
+    bodies: Bodies,
     front_end: FrontEnd,
 }
 
@@ -57,6 +59,7 @@ pub fn checks<'a>(
     survey: &Survey,
     rust: &'a str,
     units: &[Unit<'a>],
+    bodies: Bodies,
 ) -> Result<Vec<Unit<'a>>> {
     let compiles: Vec<_> =
         units.iter().filter(|it| it.sandbox.owner == job.sandbox.owner).collect();
@@ -75,7 +78,7 @@ pub fn checks<'a>(
         unit.more_include_roots.clone_from(&compile.more_include_roots);
         unit.by_hand = compile.by_hand.clone();
         let front_end = FrontEnd::of(job, source, &compile.by_hand);
-        unit.compiler = Box::new(Check { job, source, rust, need, front_end });
+        unit.compiler = Box::new(Check { job, source, rust, need, bodies, front_end });
         checks.push(unit);
     }
     Ok(checks)
@@ -124,6 +127,7 @@ impl Check<'_> {
         let scope = Scope {
             place: format!("{}{}", self.source, self.front_end.describe(pass)),
             dialect: self.front_end.dialect(),
+            bodies: self.bodies,
             has_functions: *pass == Pass::Host,
             has_every_type: self.need != Need::Signatures,
         };
@@ -132,13 +136,17 @@ impl Check<'_> {
 
         let depfile = format!("{stem}.d");
         recipe.given.push((depfile.clone(), dependency_list(&text).into_bytes()));
-        let commands = self.front_end.parse(self.job, pass, &stem, probe.has_layouts);
+        // cudafe++ lays types out as the host compiler does, unless flags or macros set the two apart.
+        let asks_host_compiler = probe.has_layouts && self.need == Need::LayoutsOnEveryGpu;
+        let commands = self.front_end.parse(self.job, pass, &stem, asks_host_compiler);
         // Each command but the first reads what the one before it wrote.
         let (mut inputs, last) = (Vec::new(), commands.len() - 1);
         for (index, (invocation, output)) in commands.into_iter().enumerate() {
             let outputs = Vec::from_iter(output.filter(|_| index < last));
+            let variant = if index == 0 { pass.to_string() } else { format!("{pass} compiler") };
             let depfile = (index == 0).then(|| depfile.clone());
             recipe.steps.push(Step {
+                variant,
                 inputs,
                 outputs: outputs.clone(),
                 depfile,

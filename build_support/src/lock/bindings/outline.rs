@@ -119,6 +119,7 @@ fn ends_in_requirement(head: &[Token]) -> bool {
     at + 1 == head.len()
         || at > 0
             && matches!(head[at - 1].text, "requires" | "&" | "|" | "=")
+            && head[at + 1].text == "("
             && closing(head, at + 1) + 1 == head.len()
 }
 
