@@ -167,6 +167,21 @@ fn a_struct_that_nvcc_lays_out_otherwise_is_named() {
 }
 
 #[test]
+fn a_modules_parameters_are_checked_under_any_path() {
+    let project =
+        Project::new("[operator.k]\nsources = \"k.cu\"\nbindings = \"é x/k.h\"\noutput = \"ptx\"");
+    project.file(
+        "é x/k.h",
+        "\u{feff}struct P {\r\n#ifdef __CUDA_ARCH__\r\n long\r\n#endif\r\n int n; };\r\n",
+    );
+    project
+        .file("k.cu", "#include \"é x/k.h\"\nextern \"C\" __global__ void kernel(P p) {}")
+        .lock();
+    project.script().fails(&["`P` has size 4 in Rust", "device pass"]);
+    project.edit("é x/k.h", "long", "").lock().script().ok();
+}
+
+#[test]
 fn a_sources_own_copy_of_a_struct_is_checked() {
     let header = "typedef struct { int n; union { float a; char type; }; struct { short x, y; } at; } P;\n\
                   struct Unrelated { int x; };\nint go(const P *p);";

@@ -11,6 +11,9 @@ pub const TRAITS: &str = include_str!("traits.hpp");
 /// What encloses an assertion's message in a compiler's output.
 const MARKS: [&str; 2] = ["[[opsmith ", " opsmith]]"];
 
+/// Stands for a backquote in a message, which CUDA 12.0 would print as `?`.
+const QUOTE: &str = "%";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     Cpp,
@@ -33,6 +36,7 @@ impl Dialect {
     pub fn assert(self, condition: &str, finding: &str) -> String {
         let keyword = if self == Self::GnuC { "_Static_assert" } else { "static_assert" };
         let finding = finding.replace(['"', '\\', '\''], "").replace(|c: char| !c.is_ascii(), "_");
+        let finding = finding.replace('`', QUOTE);
         format!("{keyword}({condition}, \"{}{finding}{}\");\n", MARKS[0], MARKS[1])
     }
 
@@ -62,7 +66,7 @@ impl Dialect {
 }
 
 /// The messages of the assertions that failed in a compiler's `output`, each once.
-pub fn findings(output: &str) -> Vec<&str> {
+pub fn findings(output: &str) -> Vec<String> {
     let mut all = Vec::new();
     for part in output.split(MARKS[0]).skip(1) {
         match part.lines().next().and_then(|line| line.split_once(MARKS[1])) {
@@ -70,7 +74,7 @@ pub fn findings(output: &str) -> Vec<&str> {
             _ => {}
         }
     }
-    all
+    all.iter().map(|finding| finding.replace(QUOTE, "`")).collect()
 }
 
 /// GCC's `__builtin_classify_type` gives 1 to 4 for integers, and these.
