@@ -230,9 +230,10 @@ fn an_object_with_more_sections_than_sixteen_bits_count_is_isolated() {
 
 #[test]
 fn where_operators_cannot_be_isolated_a_clash_is_named() {
-    for (triple, os, format) in
-        [("x86_64-apple-darwin", "macos", "darwin"), ("i686-unknown-linux-gnu", "linux", "gnu")]
-    {
+    for (triple, os, format) in [
+        ("x86_64-apple-darwin", "macos", "darwin"),
+        ("powerpc64le-unknown-linux-gnu", "linux", "gnu"),
+    ] {
         let mut project = two_operators("backend = \"cpu\"\nsources = \"k.c\"\nbindings = \"k.h\"");
         project.file("k.c", "void run(int *host, int *kernels) { *host = VALUE; }").lock();
         let archiver = crate::support::tool("llvm-ar");

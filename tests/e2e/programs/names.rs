@@ -139,7 +139,7 @@ fn a_kernel_template_of_another_file_links_or_names_the_flag() {
         .file("a.cu", "template <int N> __global__ void k() {}\ntemplate __global__ void k<1>();");
     project.file("b.cu", "template <int N> __global__ void k();\nextern \"C\" int f() { k<1><<<1, 1>>>(); return 1; }");
     project.lock().main(CALL);
-    if cuda_version().split('.').next().unwrap().parse::<u32>().unwrap() >= 13 {
+    if cuda_version() >= "13" {
         let flag = "-static-global-template-stub=false";
         project.script().fails(&["a kernel template that another file instantiates", flag]);
         project.plan(&format!("[operator.k]\nsources = \"*.cu\"\nnvcc.flags = {flag:?}")).lock();

@@ -66,8 +66,11 @@ fn a_host_compiler_that_is_newer_than_the_system_brings_its_own_library() {
     project.env("CXX", &without_archive).script().fails(&["needs a newer libstdc++", "_LINKER="]);
     project.env("RUSTC_LINKER", &without_archive).script().ok().says(&["dylib=stdc++"]);
 
-    let mut project = greeter("k.cu", "nvcc.flags = \"-allow-unsupported-compiler\"");
-    prints(project.env("NVCC_CCBIN", &compiler), "xxx!");
+    // An older nvcc cannot read the headers of GCC 13, so there the bundle is of the C++ source.
+    if cuda_version() >= "12.4" {
+        project = greeter("k.cu", "");
+        prints(project.env("NVCC_CCBIN", &compiler), "xxx!");
+    }
     project.cli(&["pack"]).ok();
     assert!(project.read("Operators.lock").contains("libstdcxx = \"13"));
 }
