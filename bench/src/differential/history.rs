@@ -99,6 +99,11 @@ impl<'a> History<'a> {
         Ok(verdict)
     }
 
+    /// Until a package has been built, each step makes a new one.
+    pub fn has_built(&self) -> bool {
+        !self.built.is_empty()
+    }
+
     /// The topics of the holds that the last world to be built obeys.
     pub fn obeyed(&self) -> Vec<String> {
         let decisions = self.built.last().map_or(&[][..], |state| &state.decisions);

@@ -124,11 +124,12 @@ impl Session<'_> {
         files::reset_dir(&home)?;
         let mut history = History::new(self, seed, &home);
         for edit in (0..=self.args.edits).take_while(|_| self.has_time()) {
+            let is_first = !history.has_built();
             let verdict = history.step();
             let mut tally = self.tally();
             tally.obeyed_holds.extend(history.obeyed());
             match verdict {
-                Ok(Verdict::Equal) if edit == 0 => tally.first_builds += 1,
+                Ok(Verdict::Equal) if is_first => tally.first_builds += 1,
                 Ok(Verdict::Equal) => tally.edits_passed += 1,
                 Ok(Verdict::Invalid(cause)) => {
                     println!("seed {seed}, edit {edit}: nvcc and opsmith both reject: {cause}");
