@@ -150,7 +150,7 @@ fn what_needs_the_real_libraries_is_left_out() {
         static inline std::vector<int> sizes() { return {1, 2}; }
         template <class T> std::vector<T> filled(T value);
         extern __constant__ float table[4];
-        int for_cpp_only(int);
+        int run(double for_cpp_only);
         struct Engine { std::vector<float> weights; };
         struct Shape { int rows, columns; int largest() const { return std::max(rows, columns); } };
         enum { TILE = 16 };

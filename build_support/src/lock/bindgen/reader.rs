@@ -1,6 +1,8 @@
 //! Runs bindgen on a copy of the locked files, so that nothing else can shape the result.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::rc::Rc;
 
@@ -9,7 +11,7 @@ use super::pruning;
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::text::{decode_source, list, strings};
-use crate::lock::bindings::items::{Items, Kind, splice};
+use crate::lock::bindings::items::{Items, Kind, Place, splice};
 use crate::lock::bindings::stand_ins;
 use crate::lock::roots::Roots;
 use crate::lock::survey::Survey;
@@ -296,16 +298,27 @@ impl<'a> Reader<'a> {
             ))
             .help("declare the functions inside `extern \"C\" { }`"));
         }
-        let (mut edits, mut constants) = (Vec::new(), std::collections::BTreeSet::new());
+        let (mut edits, mut constants) = (Vec::new(), BTreeSet::new());
+        let has_overloads = items.functions.iter().any(|it| is_mangled(it.symbol));
         for place in items.places {
             if place.kind == Kind::Foreign && is_mangled(place.name)
                 || place.kind == Kind::Constant && !constants.insert(place.name)
             {
                 edits.push((place.span, String::new()));
+            } else if place.kind == Kind::Foreign && has_overloads {
+                edits.extend(overload_number(code, &place).map(|number| (number, String::new())));
             }
         }
         Ok(splice(code, &edits))
     }
+}
+
+/// Where bindgen has put a number after a function's name, to tell it from an earlier overload.
+fn overload_number(code: &str, place: &Place) -> Option<Range<usize>> {
+    let opening = format!("pub fn {}", place.name);
+    let start = place.span.start + code[place.span.clone()].rfind(&opening)? + opening.len();
+    let digits = code[start..].bytes().take_while(u8::is_ascii_digit).count();
+    Some(start..start + digits)
 }
 
 /// Collects the files that clang reads.
