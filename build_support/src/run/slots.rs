@@ -31,7 +31,7 @@ pub struct Grant<'a> {
     pub yields: bool,
     _slots: Vec<Slot<'a>>,
     /// The step's own jobserver, whose pipe closes when this is dropped.
-    _jobserver: Option<Client>,
+    pub jobserver: Option<Client>,
 }
 
 impl Slots {
@@ -77,14 +77,14 @@ impl Slots {
         }
         // Under a jobserver it seldom runs more than two threads, so many cores go without one.
         if yields && most > 2 {
-            return Ok(Grant { yields, _slots: Vec::new(), _jobserver: None });
+            return Ok(Grant { yields, _slots: Vec::new(), jobserver: None });
         }
         let wanted = if yields { 0 } else { most - 1 };
         let slots: Vec<_> = std::iter::from_fn(|| self.borrow()).take(wanted).collect();
         let jobserver = Client::new(if yields { most - 1 } else { slots.len() })
             .map_err(|cause| Error::new(format!("cannot create a jobserver: {cause}")))?;
         jobserver.configure_make(command);
-        Ok(Grant { yields, _slots: slots, _jobserver: Some(jobserver) })
+        Ok(Grant { yields, _slots: slots, jobserver: Some(jobserver) })
     }
 }
 

@@ -74,6 +74,9 @@ impl Runner<'_> {
             process.lower_priority();
         }
         let finished = process.finish()?;
+        if grant.jobserver.is_some() {
+            return Ok(finished);
+        }
         let lines = finished.output.split_inclusive('\n');
         let output = lines.filter(|line| !line.contains(threading.no_jobserver_warning)).collect();
         Ok(Finished { output, ..finished })

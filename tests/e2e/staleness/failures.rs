@@ -70,5 +70,5 @@ fn the_lowest_versions_that_the_manifest_allows_work() {
         }
     }
     project.file("Cargo.toml", project.read("Cargo.toml") + &pins).remove("Cargo.lock");
-    project.env("OPSMITH_JOBS", "1").cargo(&["build"]).ok().never_says("jobserver");
+    project.env("OPSMITH_JOBS", "1").cargo(&["build"]).ok().never_says("warning");
 }
