@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use opsmith::Result;
-use opsmith::base::files;
+use opsmith::bindings::check;
 use opsmith::emit::receipt::{Operator, Receipt, Toolchain, Unit};
-use opsmith::resolver::Backend;
+use opsmith::sys::files;
 use serde_json::{Value, json};
 
 use crate::project::Project;
@@ -43,9 +43,10 @@ pub fn write(project: &Project, receipt: &Receipt) -> Result<()> {
         })
     };
     // Shaders and OpenCL programs have no command that would serve an editor.
-    let is_c_family = |it: &&Operator| !matches!(it.backend, Backend::Wgsl | Backend::Opencl);
+    let is_c_family = |it: &&Operator| it.backend.description().compiles_sources;
     let units = receipt.providers().filter(is_c_family).flat_map(|operator| &operator.units);
-    let entries: Value = units.map(entry).collect();
+    let entries: Value =
+        units.filter(|unit| !unit.name.starts_with(check::NAME)).map(entry).collect();
     files::update(&path, format!("{entries:#}\n")).map(drop)
 }
 

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use opsmith::base::document::quoted_list;
-use opsmith::base::files;
 use opsmith::lock::scan::{Include, Style, scan};
 use opsmith::lock::walk;
 use opsmith::plan::SourcePath;
+use opsmith::sys::document::quoted_list;
+use opsmith::sys::files;
 use opsmith::{Error, Result};
 
 /// Each kind of source: its extension, the name of its operator, and the `backend` to write.

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use opsmith::base::document::{inline, quoted, quoted_list};
-use opsmith::base::files;
-use opsmith::base::text::{count, identifier};
+use opsmith::lock::verify::{self, Change, Difference};
 use opsmith::plan::SourcePath;
-use opsmith::verify::{self, Change, Difference};
+use opsmith::sys::document::{inline, quoted, quoted_list};
+use opsmith::sys::files;
+use opsmith::sys::text::{count, identifier};
 use opsmith::{Digest, Error, Result};
 use serde::{Deserialize, Serialize};
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use opsmith::base::error::IoContext;
-use opsmith::base::files;
+use opsmith::sys::error::IoContext;
+use opsmith::sys::files;
 use opsmith::{Digest, Result};
 
 const FILE: &str = "opsmith-files.txt";

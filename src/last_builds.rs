@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::base::cache::Cache;
-use opsmith::base::census::NamesBelow;
-use opsmith::base::env::Env;
-use opsmith::base::error::IoContext;
-use opsmith::base::files;
-use opsmith::base::package::Target;
-use opsmith::base::status::file_fingerprint;
+use opsmith::cache::Cache;
+use opsmith::cache::names::NamesBelow;
+use opsmith::cache::status::file_fingerprint;
+use opsmith::cargo::Target;
 use opsmith::emit::{receipt, stamp};
-use opsmith::select::machine::Machine;
+use opsmith::resolve::machine::Machine;
+use opsmith::sys::env::Env;
+use opsmith::sys::error::IoContext;
+use opsmith::sys::files;
 use opsmith::{Error, Result, lock};
 
 use crate::project::Project;
@@ -49,10 +49,9 @@ pub fn check(project: &Project, cache: &Cache) -> Result<()> {
 /// How `subject` differs from the value that it had, if it does.
 fn change(was: &str, subject: &str, machine: &Machine) -> Option<String> {
     let path = Path::new(subject);
-    if let Ok(hardware) = subject.parse() {
-        let now = machine.describe(hardware);
+    if let Some(now) = machine.describe(subject) {
         (now != was)
-            .then(|| format!("{hardware}: it was built for {was}, and this machine has {now}"))
+            .then(|| format!("{subject}: it was built for {was}, and this machine has {now}"))
     } else if was == stamp::VACANT {
         path.exists().then(|| format!("{subject} is new"))
     } else if let Some(was) = was.strip_prefix(stamp::NAMES) {

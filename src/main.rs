@@ -24,8 +24,8 @@ use std::process::ExitCode;
 
 use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser};
 use opsmith::Result;
-use opsmith::base::env::Env;
-use opsmith::lock::bindgen;
+use opsmith::bindings::generate;
+use opsmith::sys::env::Env;
 
 /// Locks, inspects and prebuilds the GPU kernels that opsmith builds
 #[derive(Parser)]
@@ -65,7 +65,7 @@ fn run(command: commands::Command) -> Result<()> {
     unsafe {
         cargo::Config::load()?.export_env();
         // bindgen's variables are meant for other crates. Our bindings must not vary by machine.
-        bindgen::argument_variables(&Env::from_process())
+        generate::argument_variables(&Env::from_process())
             .for_each(|name| std::env::remove_var(name));
     }
     command.run()

@@ -5,13 +5,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use opsmith::base::env::Env;
-use opsmith::base::files;
-use opsmith::base::process::Invocation;
+use opsmith::engine::toolchain::Toolchain;
 use opsmith::lock::scan::{Directive, Include, Style, scan};
 use opsmith::lock::survey::Survey;
-use opsmith::plan::{Backend, Operator, Pattern, SourcePath};
-use opsmith::select::toolchain::Toolchain;
+use opsmith::plan::{Operator, Pattern, SourcePath};
+use opsmith::sys::env::Env;
+use opsmith::sys::files;
+use opsmith::sys::process::Invocation;
 use opsmith::{Error, Result};
 
 use crate::project::LoadedPlan;
@@ -23,7 +23,7 @@ const VENDORS: &str = "builtin_types channel_descriptor common_functions coopera
 
 /// Fails for a missing `"name"`. A missing `<name>` may be a library's that only this machine lacks.
 pub fn check(loaded: &LoadedPlan, operator: &Operator, survey: &Survey) -> Result<()> {
-    if matches!(operator.backend, Backend::Opencl | Backend::Wgsl) {
+    if !operator.backend.description().compiles_sources {
         return Ok(());
     }
     let mut unknown = not_in_package(loaded, operator, survey)?;

@@ -1,8 +1,8 @@
 //! Finds the lock's outdated bundles, which no build can use any more.
 
-use opsmith::base::text::{count, list};
 use opsmith::bundle::{self, Manifest};
 use opsmith::lock::{Lock, LockedBundle};
+use opsmith::sys::text::{count, list};
 
 use crate::ui;
 

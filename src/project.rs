@@ -3,17 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction};
-use opsmith::base::cache::Cache;
-use opsmith::base::env::Env;
-use opsmith::base::files;
-use opsmith::base::package::{Package, feature_variable};
-use opsmith::base::text::{count, list, suggest};
-use opsmith::lock;
+use opsmith::cache::Cache;
+use opsmith::cargo::{Package, feature_variable};
 use opsmith::lock::roots::Roots;
+use opsmith::lock::verify::{Verified, verify};
 use opsmith::lock::write::{Draft, Regenerate};
 use opsmith::plan::{self, Plan};
-use opsmith::verify::{Verified, verify};
-use opsmith::{Error, Result};
+use opsmith::sys::env::Env;
+use opsmith::sys::files;
+use opsmith::sys::text::{count, list, suggest};
+use opsmith::{Error, Result, lock};
 
 use crate::cargo::{self, Member};
 use crate::ui;

@@ -1,7 +1,7 @@
 //! Reads the receipts that earlier builds left behind.
 
-use opsmith::base::cache::Cache;
-use opsmith::base::package::Package;
+use opsmith::cache::Cache;
+use opsmith::cargo::Package;
 use opsmith::emit::receipt::{Origin, Receipt, VERSION, last_key};
 use opsmith::{Error, Result};
 

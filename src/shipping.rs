@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
-use opsmith::base::files;
-use opsmith::base::text::count;
 use opsmith::lock::roots::Roots;
 use opsmith::lock::survey::Survey;
-use opsmith::lock::{self, Lock, bindings};
+use opsmith::lock::{self, Lock};
 use opsmith::plan::{self, Plan, SourcePath, Tree};
-use opsmith::{Error, Result};
+use opsmith::sys::files;
+use opsmith::sys::text::count;
+use opsmith::{Error, Result, bindings};
 
 use crate::project::Project;
 use crate::ui;

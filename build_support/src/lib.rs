@@ -21,67 +21,64 @@
 
 #![warn(missing_docs)]
 
-// The stages, in the order that data flows. They are public for `cargo-opsmith` alone, and
-// change without notice.
 #[doc(hidden)]
-pub mod base;
-
+pub mod backend;
 #[doc(hidden)]
-pub mod plan;
-
-#[doc(hidden)]
-pub mod lock;
-
-#[doc(hidden)]
-pub mod verify;
-
+pub mod bindings;
 #[doc(hidden)]
 pub mod bundle;
-
 #[doc(hidden)]
-pub mod select;
-
+pub mod cache;
 #[doc(hidden)]
-pub mod graph;
-
-#[doc(hidden)]
-pub mod portable;
-
-#[doc(hidden)]
-pub mod run;
-
-#[doc(hidden)]
-pub mod product;
-
+pub mod cargo;
 #[doc(hidden)]
 pub mod emit;
-
+#[doc(hidden)]
+pub mod engine;
+#[doc(hidden)]
+pub mod lock;
 #[doc(hidden)]
 pub mod pipeline;
+#[doc(hidden)]
+pub mod plan;
+#[doc(hidden)]
+pub mod product;
+#[doc(hidden)]
+pub mod resolve;
+#[doc(hidden)]
+pub mod sys;
 
-pub mod opencl;
-mod script;
+mod build;
+
+#[doc(inline)]
+pub use backend::opencl::program as opencl;
 
 /// Where this copy of the library is, for the crates that `cargo opsmith new` writes.
 #[doc(hidden)]
 pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
 
+pub use crate::build::{Build, Report, build};
 #[doc(inline)]
-pub use base::digest::Digest;
+pub use crate::sys::digest::Digest;
 #[doc(inline)]
-pub use base::error::{Error, Result};
+pub use crate::sys::error::{Error, Result};
 #[doc(inline)]
 pub use resolver::CandidateRejection;
-pub use script::{Build, Report, build};
 
 /// Choosing among prebuilt bundles and back ends, with every reason against each.
 pub mod resolver {
     #[doc(inline)]
     pub use crate::{
-        base::arch::{Arch, Capability, Fit, Gfx, Image, Variant},
-        base::version::Version,
+        backend::Backend,
+        backend::cuda::{
+            CudaProfile,
+            arch::{Arch, Capability, Fit, Image, Variant},
+        },
+        backend::rocm::{RocmProfile, gfx::Gfx},
+        backend::wgsl::VulkanProfile,
         bundle::Manifest,
-        plan::{Backend, Supported},
-        select::resolver::*,
+        plan::Supported,
+        resolve::resolver::*,
+        sys::version::Version,
     };
 }

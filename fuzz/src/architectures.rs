@@ -1,11 +1,13 @@
 #![no_main]
 
-use opsmith::base::arch::ArchList;
-use opsmith::base::text::list;
+use opsmith::backend::cuda::supported::requests;
+use opsmith::plan::ArchList;
+use opsmith::sys::text::list;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(parsed) = text.parse::<ArchList>() {
-        assert_eq!(list(&parsed.cuda).parse::<ArchList>().unwrap().cuda, parsed.cuda);
-        opsmith::select::architectures::expand(&parsed.cuda);
+        let named = requests(&parsed);
+        assert_eq!(requests(&list(&named).parse().unwrap()), named);
+        opsmith::backend::cuda::images::expand(&named);
     }
 });

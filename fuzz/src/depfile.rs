@@ -2,6 +2,6 @@
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     assert!(
-        opsmith::run::depfile::parse(text).iter().map(String::len).sum::<usize>() <= text.len()
+        opsmith::engine::depfile::parse(text).iter().map(String::len).sum::<usize>() <= text.len()
     );
 });

@@ -8,8 +8,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use cargo_platform::{Cfg, Platform};
-use opsmith::base::env::Env;
-use opsmith::base::files;
+use opsmith::sys::env::Env;
+use opsmith::sys::files;
 use opsmith::{Error, Result};
 use serde::Deserialize;
 

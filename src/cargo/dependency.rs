@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::base::document::quoted;
-use opsmith::base::files;
+use opsmith::sys::document::quoted;
+use opsmith::sys::files;
 use opsmith::{Error, Result};
 use toml_edit::DocumentMut;
 

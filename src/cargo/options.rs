@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 
 use opsmith::Result;
-use opsmith::base::threads::both;
 use opsmith::pipeline::Context;
+use opsmith::sys::threads::both;
 
 use super::{Member, Platform};
 use crate::project::{self, Project, Scope};

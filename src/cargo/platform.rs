@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use opsmith::Result;
-use opsmith::base::env::Env;
-use opsmith::base::package::{Package, feature_variable};
+use opsmith::cargo::{Package, feature_variable};
 use opsmith::pipeline::Context;
+use opsmith::sys::env::Env;
 
 use super::Config;
 use crate::process::output_of;

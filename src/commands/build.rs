@@ -1,10 +1,10 @@
 //! `build`: runs the build script's pipeline outside Cargo, where its progress can be shown.
 
 use opsmith::Result;
-use opsmith::base::cache::Cache;
-use opsmith::base::text::{count, list};
+use opsmith::cache::Cache;
 use opsmith::emit::receipt::{Origin, Receipt, State};
 use opsmith::pipeline::{self, Goal};
+use opsmith::sys::text::{count, list};
 
 use super::lock::Lock;
 use crate::cargo::{BuildOptions, PackageBuild};

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use opsmith::base::cache::Cache as Store;
-use opsmith::base::env::Env;
-use opsmith::base::text::{count, parse_size};
+use opsmith::cache::Cache as Store;
+use opsmith::sys::env::Env;
+use opsmith::sys::text::{count, parse_size};
 use opsmith::{Error, Result};
 use serde_json::json;
 

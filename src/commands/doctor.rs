@@ -2,20 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use opsmith::base::cache::Cache;
-use opsmith::base::error::IoContext;
-use opsmith::base::files;
-use opsmith::base::package::Package;
-use opsmith::base::text::{count, list};
-use opsmith::lock::bindgen::check_libclang;
+use opsmith::backend::cuda::images::required_driver;
+use opsmith::backend::cuda::toolkit::Toolkit;
+use opsmith::bindings::generate::check_libclang;
+use opsmith::cache::Cache;
+use opsmith::cargo::Package;
 use opsmith::lock::write::Regenerate;
 use opsmith::pipeline::{self, Context, Goal};
 use opsmith::plan::{self, Plan};
+use opsmith::resolve::host::Language;
+use opsmith::resolve::machine::Machine;
 use opsmith::resolver::Fit;
-use opsmith::select::architectures::required_driver;
-use opsmith::select::host::Language;
-use opsmith::select::machine::Machine;
-use opsmith::select::toolkit::Toolkit;
+use opsmith::sys::error::IoContext;
+use opsmith::sys::files;
+use opsmith::sys::text::{count, list};
 use opsmith::{Error, Result};
 use serde::Serialize;
 use serde_json::json;
@@ -141,7 +141,7 @@ fn architectures(machine: &Machine) -> Result<String> {
         Error::new("none selected")
             .help("set OPSMITH_ARCH, or give the plan an `architecture.fallback`")
     })?;
-    Ok(format!("{}, from {}", list(&selected.entries), selected.origin))
+    Ok(format!("{}, from {}", list(&selected.entries), selected.chosen_by))
 }
 
 /// Builds one kernel as a crate would, with a cache of its own so that the compilers really run.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use opsmith::base::process::quote;
-use opsmith::base::text::{count, list};
 use opsmith::emit::receipt::{Module, Origin, Receipt, State, Unit};
 use opsmith::pipeline::{self, Goal};
+use opsmith::sys::process::quote;
+use opsmith::sys::text::{count, list};
 use opsmith::{Error, Result};
 use serde_json::json;
 

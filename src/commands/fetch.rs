@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use opsmith::base::text::count;
 use opsmith::bundle::{Bundle, Shelf};
 use opsmith::lock::roots::Roots;
 use opsmith::lock::survey::Surveyor;
+use opsmith::lock::verify::{compare, table};
 use opsmith::lock::{self, Lock, LockedBundle, LockedOperator};
 use opsmith::pipeline::Context;
 use opsmith::plan::{Plan, Tree};
-use opsmith::select::refusal::describe;
-use opsmith::verify::{compare, table};
+use opsmith::resolve::refusal::describe;
+use opsmith::sys::text::count;
 use opsmith::{Error, Result};
 
 use crate::cargo::{BuildOptions, PackageBuild, Platform};

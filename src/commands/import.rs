@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use opsmith::base::text::short_list;
 use opsmith::plan::SourcePath;
+use opsmith::sys::text::short_list;
 use opsmith::{Error, Result};
 
 use super::init::PLAN_HEADING;

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use opsmith::base::files;
-use opsmith::lock;
-use opsmith::{Error, Result};
+use opsmith::sys::files;
+use opsmith::{Error, Result, lock};
 use toml_edit::{DocumentMut, Item};
 
 use super::lock::Lock;

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use opsmith::Result;
-use opsmith::base::text::{count, list, strings};
+use opsmith::bindings;
 use opsmith::lock;
 use opsmith::lock::roots::Roots;
+use opsmith::lock::verify::{self, Difference};
 use opsmith::lock::write::{Draft, Regenerate};
 use opsmith::plan::SourcePath;
-use opsmith::verify::{self, Difference};
+use opsmith::sys::text::{count, list, strings};
 use serde_json::{Value, json};
 
 use crate::outdated;
@@ -73,9 +74,9 @@ impl Lock {
         let regenerate = if self.regenerate { Regenerate::All } else { Regenerate::Outdated };
         let draft = loaded.draft(regenerate)?;
         let is_first = !plan.root().join(lock::FILE).exists();
-        let had_bindings = plan.root().join(lock::bindings::FILE).exists();
+        let had_bindings = plan.root().join(bindings::FILE).exists();
         let written = draft.save(plan.root())?;
-        if is_first || !had_bindings && written.contains(&lock::bindings::FILE) {
+        if is_first || !had_bindings && written.contains(&bindings::FILE) {
             // Cargo lists only files that exist, so ask again now that the new files do.
             listing = PackageListing::start(project);
         }

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::base::error::IoContext;
-use opsmith::base::files;
 use opsmith::bundle::Shelf;
 use opsmith::lock::{self, Lock, LockedBundle};
 use opsmith::pipeline::Goal;
+use opsmith::sys::error::IoContext;
+use opsmith::sys::files;
 use opsmith::{Digest, Error, Result};
 use serde_json::json;
 

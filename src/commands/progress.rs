@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use opsmith::base::cache::Cache;
-use opsmith::base::env::Env;
-use opsmith::base::files;
+use opsmith::cache::Cache;
 use opsmith::emit::progress::{ProgressFile, Snapshot};
+use opsmith::sys::env::Env;
+use opsmith::sys::files;
 use opsmith::{Error, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};

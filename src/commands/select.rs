@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::base::files;
 use opsmith::bundle::Shelf;
+use opsmith::lock::verify::verify;
 use opsmith::pipeline::Context;
+use opsmith::resolve::choice::Alternatives;
+use opsmith::resolve::decision::{Decider, Judgement};
+use opsmith::resolve::refusal::describe;
 use opsmith::resolver::{Backend, HostProfile, Selection, Verdict};
-use opsmith::select::choice::Alternatives;
-use opsmith::select::decision::{Decider, Judgement};
-use opsmith::select::refusal::describe;
-use opsmith::verify::verify;
+use opsmith::sys::files;
 use opsmith::{Error, Result};
 use serde_json::json;
 

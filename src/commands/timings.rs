@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use opsmith::base::cache::Cache;
-use opsmith::base::env::Env;
-use opsmith::base::files;
+use opsmith::cache::Cache;
+use opsmith::sys::env::Env;
+use opsmith::sys::files;
 use opsmith::{Error, Result};
 
 use crate::project::Scope;

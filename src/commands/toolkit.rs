@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use opsmith::base::cache::Cache;
-use opsmith::base::env::Env;
-use opsmith::base::error::IoContext;
-use opsmith::base::files;
-use opsmith::base::package::Target;
+use opsmith::backend::cuda::toolkit::{self, Located};
+use opsmith::cache::Cache;
+use opsmith::cargo::Target;
 use opsmith::resolver::Version;
-use opsmith::select::toolkit::{self, Located};
+use opsmith::sys::env::Env;
+use opsmith::sys::error::IoContext;
+use opsmith::sys::files;
 use opsmith::{Error, Result};
 use serde_json::json;
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use opsmith::base::files;
-use opsmith::base::text::{Names, count, suggest};
 use opsmith::lock::roots::Roots;
+use opsmith::lock::verify::Verified;
 use opsmith::plan::SourcePath;
-use opsmith::verify::Verified;
+use opsmith::sys::files;
+use opsmith::sys::text::{Names, count, suggest};
 use opsmith::{Error, Result};
 
 use crate::inventory::{Inventory, link_between};

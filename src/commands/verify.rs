@@ -1,11 +1,10 @@
 //! `verify`: the checks for CI. A build is not enough, since Cargo goes by file times alone.
 
-use opsmith::base::text::count;
-use opsmith::lock::bindings;
 use opsmith::lock::roots::Roots;
+use opsmith::lock::verify::{Verified, verify};
 use opsmith::lock::write::Regenerate;
-use opsmith::verify::{Verified, verify};
-use opsmith::{Error, Result};
+use opsmith::sys::text::count;
+use opsmith::{Error, Result, bindings};
 use serde_json::json;
 
 use crate::project::{LoadedPlan, Project, Scope};

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use opsmith::base::env::Env;
-use opsmith::base::error::IoContext;
-use opsmith::base::files;
 use opsmith::lock::revision::REPOSITORY_VARIABLES;
 use opsmith::plan::Revision;
+use opsmith::sys::env::Env;
+use opsmith::sys::error::IoContext;
+use opsmith::sys::files;
 use opsmith::{Error, Result};
 
 use crate::inventory::Inventory;

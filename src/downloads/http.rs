@@ -5,9 +5,9 @@ use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use opsmith::base::error::IoContext;
-use opsmith::base::files;
 use opsmith::bundle::MAX_SIZE;
+use opsmith::sys::error::IoContext;
+use opsmith::sys::files;
 use opsmith::{Digest, Error, Result};
 use ureq::Agent;
 use ureq::http::StatusCode;

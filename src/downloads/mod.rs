@@ -5,11 +5,11 @@ pub mod http;
 
 use std::path::PathBuf;
 
-use opsmith::base::cache::Cache;
-use opsmith::base::env::Env;
-use opsmith::base::error::IoContext;
-use opsmith::base::files;
+use opsmith::cache::Cache;
 use opsmith::plan::Revision;
+use opsmith::sys::env::Env;
+use opsmith::sys::error::IoContext;
+use opsmith::sys::files;
 use opsmith::{Digest, Error, Result, bundle};
 
 use crate::inventory::Inventory;

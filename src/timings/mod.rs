@@ -7,9 +7,9 @@ mod timeline;
 use std::path::Path;
 
 use maud::{Markup, PreEscaped, html};
-use opsmith::base::files;
-use opsmith::base::text::{count, list};
 use opsmith::emit::receipt::{Receipt, State, Unit};
+use opsmith::sys::files;
+use opsmith::sys::text::{count, list};
 use opsmith::{Error, Result};
 
 use crate::ui;

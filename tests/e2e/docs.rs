@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::base::files;
-use opsmith::base::package::Package;
+use opsmith::cargo::Package;
 use opsmith::plan::Plan;
+use opsmith::sys::files;
 
 use crate::support::REPOSITORY;
 

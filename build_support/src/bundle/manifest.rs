@@ -1,12 +1,18 @@
 //! What an operator was built from and for.
 
-use crate::base::arch::{Gfx, Image};
-use crate::base::digest::Digest;
-use crate::base::document::{Node, inline, quoted, quoted_list};
-use crate::base::error::Result;
-use crate::base::version::Version;
+use crate::backend::Backend;
+use crate::backend::cuda::arch::Image;
+use crate::backend::cuda::images;
+use crate::backend::rocm::gfx::Gfx;
+use crate::cargo::Target;
 use crate::lock::{self, LockedBundle};
-use crate::plan::{Backend, Cfg, Library};
+use crate::plan::{Cfg, Library};
+use crate::resolver::Needs;
+use crate::sys::digest::Digest;
+use crate::sys::document::{Node, inline, quoted, quoted_list};
+use crate::sys::error::Result;
+use crate::sys::text::strings;
+use crate::sys::version::Version;
 
 /// What an operator was built from and for.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,6 +58,36 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// The manifest of an operator that has no code yet.
+    pub(crate) fn new(needs: Needs, target: &Target) -> Self {
+        Self {
+            format: super::FORMAT,
+            backend: needs.backend,
+            plan_digest: needs.plan_digest,
+            bindings_digest: needs.bindings_digest,
+            features: needs.features,
+            cfg: Vec::new(),
+            link: Vec::new(),
+            target: target.triple.clone(),
+            os: target.os.clone(),
+            arch: target.arch.clone(),
+            glibc: None,
+            libstdcxx: None,
+            toolkit: None,
+            images: Vec::new(),
+            rocm: Vec::new(),
+            native_only: false,
+            uses_cpp: false,
+            uses_cudart: false,
+            needs_toolkit: false,
+        }
+    }
+
+    /// The generated module's `ARCHS`.
+    pub(crate) fn architectures(&self) -> Vec<String> {
+        [images::names(&self.images), strings(&self.rocm)].concat()
+    }
+
     #[doc(hidden)]
     pub fn of_locked(bundle: &LockedBundle) -> Result<Self> {
         let document = Node::parse(lock::FILE, format!("manifest = {}", bundle.manifest))?;

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 pub use manifest::Manifest;
 
-use crate::base::cache::Cache;
-use crate::base::digest::Digest;
-use crate::base::document::{self, Node};
-use crate::base::env::Env;
-use crate::base::error::{Error, Result};
-use crate::base::{ar, files};
+use crate::cache::Cache;
 use crate::lock::LockedBundle;
+use crate::sys::digest::Digest;
+use crate::sys::document::{self, Node};
+use crate::sys::env::Env;
+use crate::sys::error::{Error, Result};
+use crate::sys::{ar, files};
 
 pub const FORMAT: u32 = 1;
 pub const EXTENSION: &str = "opsmith";

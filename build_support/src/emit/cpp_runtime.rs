@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::directives::{Directives, Linkage};
-use crate::base::env::Env;
-use crate::base::error::{Error, IoContext, Result};
-use crate::base::files;
-use crate::base::package::Target;
+use crate::cargo::Target;
 use crate::product::Layout;
-use crate::select::host;
-use crate::select::machine::Machine;
+use crate::resolve::host;
+use crate::resolve::machine::Machine;
+use crate::sys::env::Env;
+use crate::sys::error::{Error, IoContext, Result};
+use crate::sys::files;
 
 const GNU: &str = "stdc++";
 

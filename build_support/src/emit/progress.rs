@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::base::cache::Cache;
-use crate::base::env::Env;
-use crate::base::files;
-use crate::base::json::{ToJson, json_objects, seconds};
-use crate::run::record::Progress;
+use crate::cache::Cache;
+use crate::engine::record::Progress;
+use crate::sys::env::Env;
+use crate::sys::files;
+use crate::sys::json::{ToJson, json_objects, seconds};
 
 json_objects! {
     /// How far a build has come.

@@ -4,18 +4,16 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::base::digest::{Fingerprint, Ingredients};
-use crate::base::json::{JsonValue, ToJson, json_objects, json_values, seconds};
-use crate::base::package::Package;
-use crate::base::text::{serde_as_text, strings, words};
-use crate::graph::cuda::kernels::{self, Usage};
-use crate::plan::Backend;
+use crate::backend::Backend;
+use crate::cargo::Package;
+pub use crate::engine::record::State;
+use crate::engine::record::{StepRecord, UnitRecord};
 use crate::product::Product;
-pub use crate::run::record::State;
-use crate::run::record::{StepRecord, UnitRecord};
-use crate::select::decision::{Decision, FromSource, Way};
-use crate::select::machine::Machine;
-use crate::select::toolkit::{FLAG_VARIABLES, Toolkit};
+use crate::resolve::decision::{Decision, FromSource, Way};
+use crate::resolve::machine::Machine;
+use crate::sys::digest::{Fingerprint, Ingredients};
+use crate::sys::json::{JsonValue, ToJson, json_objects, json_values, seconds};
+use crate::sys::text::{serde_as_text, strings, words};
 
 pub const FILE: &str = "opsmith-receipt.json";
 pub const VERSION: u32 = 1;
@@ -101,6 +99,18 @@ json_objects! {
         pub kernels: Vec<Kernel>,
     }
 
+    /// What one kernel uses on one architecture. Sizes are in bytes.
+    #[derive(Clone, Debug, Default, PartialEq)]
+    pub struct Kernel {
+        pub name: String,
+        pub arch: String,
+        pub registers: u64,
+        pub shared_memory: u64,
+        pub stack: u64,
+        pub spill_stores: u64,
+        pub spill_loads: u64,
+    }
+
     #[derive(Default)]
     #[cfg_attr(feature = "serde", serde(default))]
     pub struct Step {
@@ -121,19 +131,6 @@ json_objects! {
         pub peak_memory: u64,
     }
 }
-
-/// What one kernel uses on one architecture.
-pub type Kernel = Usage;
-
-json_values!(Kernel => |kernel| jzon::object! {
-    name: kernel.name.as_str(),
-    arch: kernel.arch.as_str(),
-    registers: kernel.registers,
-    shared_memory: kernel.shared_memory,
-    stack: kernel.stack,
-    spill_stores: kernel.spill_stores,
-    spill_loads: kernel.spill_loads,
-});
 
 /// A Rust module of the generated code, and how its provider was chosen.
 #[cfg_attr(feature = "serde", derive(serde::Deserialize))]
@@ -169,29 +166,22 @@ pub fn last_key(package: &Package) -> Fingerprint {
 impl Receipt {
     /// Describes the machine. The fields from `plan_digest` on are left for the caller to fill.
     pub(crate) fn new(package: &Package, machine: &Machine, elapsed: Duration) -> Self {
-        let toolchain = machine.toolkit_if_used().map(Toolchain::new);
-        let mut environment = BTreeMap::new();
-        if toolchain.is_some() {
-            for name in FLAG_VARIABLES.iter().chain(&["NVCC_CCBIN", "OPSMITH_LAUNCHER"]) {
-                if let Some(value) = machine.env.text(name) {
-                    environment.insert(name.to_string(), value);
-                }
-            }
-        }
-        Self {
+        let mut receipt = Self {
             receipt_version: VERSION,
             opsmith: env!("CARGO_PKG_VERSION").to_owned(),
             package: package.name.clone(),
             target: machine.target.triple.clone(),
-            toolchain,
-            environment,
+            toolchain: None,
+            environment: BTreeMap::new(),
             cache: machine.cache.dir().map(PathBuf::from),
             seconds: seconds(elapsed),
             plan_digest: String::new(),
             skipped: false,
             jobs: 0,
             operators: Vec::new(),
-        }
+        };
+        Backend::ALL.iter().for_each(|backend| backend.builder().describe(machine, &mut receipt));
+        receipt
     }
 
     /// The receipt as JSON on one line.
@@ -225,25 +215,11 @@ impl Receipt {
     }
 }
 
-impl Toolchain {
-    fn new(toolkit: &Toolkit) -> Self {
-        Self {
-            nvcc: toolkit.nvcc.program.clone(),
-            root: toolkit.root(),
-            version: toolkit.version.to_string(),
-            found_by: toolkit.found_by.clone(),
-            include_dirs: strings(toolkit.include_dirs.iter().map(|dir| dir.display())),
-            host_compiler: toolkit.host_compiler.clone(),
-            host_compiler_version: toolkit.toolchain.version.clone(),
-        }
-    }
-}
-
 impl Module {
     pub(crate) fn new(decision: &Decision, products: &[Product], units: &[UnitRecord]) -> Self {
         let product = products.iter().find(|product| product.operator.module() == decision.module);
         let (origin, architectures_from) = match &decision.way {
-            Way::Source(source) => (Origin::Source, source.origin.map(|from| from.to_string())),
+            Way::Source(source) => (Origin::Source, source.chosen_by.map(|from| from.to_string())),
             Way::Prebuilt(_, bundle) => (Origin::Prebuilt, Some(bundle.path.display().to_string())),
             Way::LeftOut => (Origin::LeftOut, None),
         };
@@ -288,7 +264,7 @@ impl Operator {
             backend: product.manifest.backend,
             output: product.operator.output.to_string(),
             plan_digest: product.manifest.plan_digest.to_string(),
-            architectures: product.archs(),
+            architectures: product.manifest.architectures(),
             images: strings(&product.manifest.images),
             cfg: strings(&product.manifest.cfg),
             archive: product.archive.clone(),
@@ -313,7 +289,7 @@ impl Unit {
             command: record.by_hand.words(),
             compile_seconds: seconds(record.compile_time),
             steps,
-            kernels: kernels::usage(&record.log),
+            kernels: record.backend.builder().kernels_in(&record.log),
         }
     }
 

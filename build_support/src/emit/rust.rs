@@ -3,10 +3,10 @@
 //! Text from users enters it only as checked identifiers or through `{:?}`, which makes a literal.
 
 use super::types;
-use crate::base::text::{Names, identifier};
-use crate::lock::bindings::Bindings;
+use crate::bindings::Bindings;
 use crate::plan::Output;
 use crate::product::{Module, Product, link_names};
+use crate::sys::text::{Names, identifier};
 
 pub const FILE: &str = "operators.rs";
 
@@ -20,7 +20,7 @@ pub fn generate(products: &[Product], bindings: &Bindings, triple: &str) -> Stri
 fn operator(product: &Product, declarations: &str) -> String {
     let (name, module) = (&product.operator.name, product.operator.module());
     let (archs, backend, digest) =
-        (product.archs(), product.manifest.backend, product.manifest.plan_digest);
+        (product.manifest.architectures(), product.manifest.backend, product.manifest.plan_digest);
     let declarations = link_names::attach(declarations, &product.link_names);
     let embedded: String =
         product.modules.iter().map(|module| embed(module, product.operator.output)).collect();
@@ -39,7 +39,7 @@ pub const PLAN_DIGEST: &str = "{digest}";
 // In a module of their own, the header's names yield to ours instead of clashing.
 mod __bindings {{
 {declarations}}}
-pub use self::__bindings::*;
+pub use __bindings::*;
 {embedded}{program}}}
 "#
     )

@@ -6,12 +6,11 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use crate::base::digest::fingerprint;
-use crate::base::error::Result;
-use crate::base::files;
-use crate::base::status::file_fingerprint;
-use crate::run::SystemInputs;
-use crate::select::machine::{Hardware, Machine};
+use crate::engine::SystemInputs;
+use crate::resolve::machine::Machine;
+use crate::sys::digest::fingerprint;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 /// Its place in `OUT_DIR`. Each line is a value, a space, and what had that value. The first
 /// line is the lock's.
@@ -26,18 +25,13 @@ pub fn write(
     lock: &Path,
     system: &SystemInputs,
     machine: &Machine,
-    hardware: &[Hardware],
 ) -> Result<PathBuf> {
     let mut text = format!("{} {}\n", fingerprint(files::read(lock)?), lock.display());
-    for &kind in hardware {
-        let _ = writeln!(text, "{} {kind}", machine.describe(kind));
+    for name in machine.hardware() {
+        let _ = writeln!(text, "{} {name}", machine.describe(&name).unwrap_or_default());
     }
     for toolchain in machine.toolchains() {
         text.push_str(&toolchain.contents);
-    }
-    if let Some(toolkit) = machine.toolkit_if_used() {
-        let hash = file_fingerprint(&toolkit.found_at, machine.cache)?;
-        let _ = writeln!(text, "{hash} {}", toolkit.found_at.display());
     }
     for place in machine.env.vacancies() {
         let _ = writeln!(text, "{VACANT} {}", place.display());

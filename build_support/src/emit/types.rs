@@ -5,9 +5,8 @@
 
 use std::ops::Range;
 
-use crate::lock::bindings::Bindings;
-use crate::lock::bindings::items::{Items, Kind, Place, Shape, Type, splice};
-use crate::lock::bindings::stand_ins;
+use crate::bindings::items::{Items, Kind, Place, Shape, Type, splice};
+use crate::bindings::{Bindings, stand_ins};
 use crate::plan::{Operator, RustPath};
 
 /// One operator's bindings.

@@ -7,8 +7,8 @@
 use std::path::Path;
 
 use super::roots::Roots;
-use crate::base::error::{Error, Result};
 use crate::plan::SourcePath;
+use crate::sys::error::{Error, Result};
 
 /// Follows `name` from `dir`, and says whether every folder on its way exists.
 pub fn follow(roots: &Roots, dir: &SourcePath, name: &str) -> Result<bool> {

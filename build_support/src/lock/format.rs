@@ -5,12 +5,12 @@ use std::fmt;
 use std::path::Path;
 
 use super::{FILE, Lock, LockedBindings, LockedBundle, LockedOperator, LockedTree};
-use crate::base::digest::Digest;
-use crate::base::document::{Node, Table, check_schema, inline, lines, quoted, quoted_list};
-use crate::base::error::{Error, Result};
-use crate::base::files;
-use crate::base::text::decode_source;
 use crate::plan::{Library, SourcePath};
+use crate::sys::digest::Digest;
+use crate::sys::document::{Node, Table, check_schema, inline, lines, quoted, quoted_list};
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
+use crate::sys::text::decode_source;
 
 const SCHEMA_VERSION: i64 = 1;
 const HEADING: &str = "# Written by `cargo opsmith lock`. Commit it; do not edit it.";

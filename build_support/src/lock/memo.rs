@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::scan::{Directive, Include, Style, scan};
-use crate::base::cache::Cache;
-use crate::base::digest::{Digest, Fingerprint, Ingredients, fingerprint};
+use crate::cache::Cache;
+use crate::sys::digest::{Digest, Fingerprint, Ingredients, fingerprint};
 
 /// What follows from a file's bytes alone.
 pub struct Facts {

@@ -1,8 +1,5 @@
 //! `Operators.lock`: the exact files and settings that a plan stands for.
 
-#[cfg(feature = "bindgen")]
-pub mod bindgen;
-pub mod bindings;
 pub mod detour;
 mod format;
 mod memo;
@@ -10,13 +7,14 @@ pub mod revision;
 pub mod roots;
 pub mod scan;
 pub mod survey;
+pub mod verify;
 pub mod walk;
 pub mod write;
 
 use std::collections::BTreeMap;
 
-use crate::base::digest::Digest;
 use crate::plan::{Operator, SourcePath};
+use crate::sys::digest::Digest;
 use survey::Survey;
 
 pub const FILE: &str = "Operators.lock";

@@ -8,10 +8,10 @@ use std::path::Path;
 use super::LockedOperator;
 use super::roots::Roots;
 use super::write::Draft;
-use crate::base::env::Env;
-use crate::base::error::{Error, IoContext, Result};
-use crate::base::files;
 use crate::plan::{Plan, Revision, Tree};
+use crate::sys::env::Env;
+use crate::sys::error::{Error, IoContext, Result};
+use crate::sys::files;
 
 /// Inside a git hook, these variables would point git at the user's own repository.
 pub const REPOSITORY_VARIABLES: [&str; 5] =

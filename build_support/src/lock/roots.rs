@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::base::cache::Cache;
-use crate::base::env::Env;
-use crate::base::error::{Error, Result};
-use crate::base::files;
+use crate::cache::Cache;
 use crate::plan::{Plan, Revision, SourcePath, Tree};
+use crate::sys::env::Env;
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
 
 #[derive(Clone)]
 pub struct Roots {

@@ -7,11 +7,11 @@ use super::memo::{Facts, Memo};
 use super::roots::Roots;
 use super::scan::{Directive, Include, Style, scan};
 use super::{detour, walk};
-use crate::base::cache::Cache;
-use crate::base::error::{Error, Result};
-use crate::base::files;
-use crate::base::text::list;
-use crate::plan::{Operator, Output, Pattern, Plan, SourcePath};
+use crate::cache::Cache;
+use crate::plan::{Operator, Pattern, Plan, SourcePath};
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
+use crate::sys::text::list;
 
 /// The most files that one operator may reach.
 const MAX_FILES: usize = 100_000;
@@ -38,7 +38,7 @@ pub struct Survey {
 
 impl Survey {
     /// What `sha256sum` prints for `paths`.
-    pub(super) fn listing<'a>(&self, paths: impl IntoIterator<Item = &'a SourcePath>) -> String {
+    pub fn listing<'a>(&self, paths: impl IntoIterator<Item = &'a SourcePath>) -> String {
         paths
             .into_iter()
             .map(|path| format!("{}  {}\n", self.files[path].sha256, path.relative()))
@@ -78,7 +78,7 @@ impl<'a> Surveyor<'a> {
 
         let sources = self.sources(operator, &mut survey)?;
         let mut extra = self.expand_all(operator, &operator.headers, &mut survey)?;
-        for (header, text) in &operator.opencl.headers {
+        for (header, text) in operator.backend.builder().headers_in_plan(operator) {
             for include in scan(text.as_bytes()).directives.iter().flat_map(Directive::includes) {
                 let found = self.resolve(operator, header, &include)?;
                 extra.extend(found.into_iter().map(|(_, path)| path));
@@ -288,8 +288,7 @@ impl IncludeGraph {
 
 fn check_source(operator: &Operator, source: &SourcePath) -> Result<()> {
     source.check_for_command_line()?;
-    let known =
-        if operator.output == Output::Archive { operator.backend.extensions() } else { &["cu"] };
+    let known = operator.backend.builder().extensions(operator);
     if known.contains(&source.extension()) {
         return Ok(());
     }

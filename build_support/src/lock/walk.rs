@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::base::error::{Error, Result};
-use crate::base::files;
 use crate::plan::{Pattern, SourcePath};
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
 
 const MAX_DEPTH: usize = 64;
 

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::bindings::items::Items;
-use super::bindings::{self, Bindings, stand_ins};
 use super::roots::Roots;
 use super::scan::{Directive, scan};
 use super::survey::{Survey, Surveyor};
 use super::{FILE, Lock, LockedBindings, LockedOperator};
-use crate::base::cache::Cache;
-use crate::base::digest::Digest;
-use crate::base::error::{Error, IoContext, Result};
-use crate::base::files;
-use crate::base::text::suggest;
+use crate::bindings::items::Items;
+use crate::bindings::{self, Bindings, stand_ins};
+use crate::cache::Cache;
 use crate::plan::{self, Operator, Plan};
+use crate::sys::digest::Digest;
+use crate::sys::error::{Error, IoContext, Result};
+use crate::sys::files;
+use crate::sys::text::suggest;
 
 /// A lock and its bindings, worked out but not yet written.
 pub struct Draft {
@@ -165,7 +165,7 @@ fn changes_macro_includes(
 }
 
 #[cfg(feature = "bindgen")]
-use super::bindgen::generate;
+use crate::bindings::generate::generate;
 
 #[cfg(not(feature = "bindgen"))]
 fn generate(_: &Operator, header: &plan::SourcePath, _: &Survey, _: &Roots) -> Result<String> {

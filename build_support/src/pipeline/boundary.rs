@@ -1,10 +1,11 @@
 //! Runs the checks of the bindings beside the compiles, and words what they find.
 
 use super::{Goal, Pipeline};
-use crate::base::error::{Error, Result};
-use crate::graph::boundary::{self, Bodies};
-use crate::graph::{Job, Unit};
-use crate::run::record::{Progress, UnitRecord};
+use crate::backend::Job;
+use crate::bindings::check::{self, Bodies};
+use crate::engine::record::{Progress, UnitRecord};
+use crate::engine::unit::Unit;
+use crate::sys::error::{Error, Result};
 
 impl<'a> Pipeline<'a> {
     /// The checks that the sources of `jobs` need. A bundle had its own when it was packed.
@@ -20,11 +21,11 @@ impl<'a> Pipeline<'a> {
         let mut checks = Vec::new();
         for &job in jobs.iter().filter(|_| self.goal != Goal::Skip) {
             let name = &job.operator.name;
-            let compiles_sources = job.own(units).any(|unit| !unit.outputs.is_empty());
+            let compiles_sources = job.own(units).iter().any(|unit| !unit.outputs.is_empty());
             if let Some(rust) =
                 self.verified.bindings.sections.get(name).filter(|_| compiles_sources)
             {
-                checks.extend(boundary::checks(
+                checks.extend(check::checks(
                     job,
                     &self.verified.surveys[name],
                     rust,
@@ -51,7 +52,7 @@ impl<'a> Pipeline<'a> {
         let mut result = self.runner.run(units, on_progress);
         units.truncate(compiles);
         let output = result.as_ref().err().map(Error::to_string).unwrap_or_default();
-        if output.contains(boundary::NAME) && boundary::findings(&output).is_empty() {
+        if output.contains(check::NAME) && check::findings(&output).is_empty() {
             // Either a source is broken, and its compile says so best, or its check needs the bodies.
             let compiled = self.runner.run(units, on_progress)?;
             let checked = self.runner.run(&self.checks(jobs, units, Bodies::Kept)?, on_progress);
@@ -67,7 +68,7 @@ impl<'a> Pipeline<'a> {
 /// Puts the assertions that failed, if any did, in place of the compilers' output.
 fn name_mismatches(error: Error) -> Error {
     let output = error.to_string();
-    let findings = boundary::findings(&output);
+    let findings = check::findings(&output);
     if findings.is_empty() {
         return error;
     }

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{Goal, Pipeline};
-use crate::base::error::{Error, Result};
-use crate::graph::boundary::Bodies;
-use crate::graph::sandbox::Sandbox;
-use crate::graph::{Job, Unit};
+use crate::backend::Job;
+use crate::bindings::check::Bodies;
+use crate::engine::record::{Progress, UnitRecord};
+use crate::engine::sandbox::Sandbox;
+use crate::engine::unit::Unit;
 use crate::plan::Output;
-use crate::portable::{self, Embedded};
 use crate::product::archive::{self, Archives};
 use crate::product::isolation::Isolator;
-use crate::product::{Module, Product, link_names};
-use crate::run::record::{Progress, UnitRecord};
-use crate::select::decision::{Decision, FromSource, Way};
+use crate::product::{Embedded, Module, Product, link_names};
+use crate::resolve::decision::{Decision, FromSource, Way};
+use crate::sys::error::{Error, Result};
 
 pub(super) struct Made<'a> {
     pub products: Vec<Product<'a>>,
@@ -51,7 +51,7 @@ impl<'a> Pipeline<'a> {
             match (programs.remove(&job.operator.name), self.goal, job.operator.output) {
                 (Some(program), ..) => product.embedded = program,
                 (_, Goal::Explain, _) | (_, Goal::Skip, Output::Archive) => {}
-                (.., Output::Archive) => product.take_objects(job, &units, self.layout)?,
+                (.., Output::Archive) => product.take_objects(job, &units, self.layout),
                 _ => product.modules = Module::all(job, source.survey, &units, self.layout)?,
             }
             products.push(product);
@@ -84,19 +84,31 @@ impl<'a> Pipeline<'a> {
     {
         let FromSource { operator, settled, manifest, .. } = source;
         let is_for_bundle = matches!(self.goal, Goal::Pack { .. });
-        Job { operator, settled, manifest, sandbox, machine: self.machine, is_for_bundle }
+        Job {
+            operator,
+            settled,
+            manifest,
+            sandbox,
+            machine: self.machine,
+            is_for_bundle,
+            rules: Job::rules_of(operator),
+        }
     }
 
     /// The program is written before its check, so that one that fails can be run again by hand.
     fn embed(self, job: Job) -> Result<Option<(Embedded, Option<Unit>)>> {
-        let embedded = portable::embed(job, &self.layout.modules, self.goal == Goal::Skip)?;
-        if let (Some((program, _)), false) = (&embedded, self.goal == Goal::Explain) {
-            program.write()?;
+        if !job.operator.backend.description().compiles_sources {
+            let dir = self.layout.modules.join(&job.operator.name);
+            let (program, check) = job.builder().embed(job, &dir, self.goal == Goal::Skip)?;
+            if self.goal != Goal::Explain {
+                program.write()?;
+            }
+            return Ok(Some((program, check)));
         }
-        Ok(embedded)
+        Ok(None)
     }
 
-    /// Runs `units`, and then the device links that they call for, which it adds to them.
+    /// Runs `units`, and then the joining units that they call for, which it adds to them.
     fn compile<'j>(
         self,
         jobs: &[Job<'j>],
@@ -107,7 +119,8 @@ impl<'a> Pipeline<'a> {
         'a: 'j,
     {
         let mut records = self.run_with_checks(jobs, units, on_progress)?;
-        let links = jobs.iter().filter_map(|job| job.device_link(units).transpose());
+        let links =
+            jobs.iter().filter_map(|job| job.builder().joining_unit(*job, units).transpose());
         let links = links.collect::<Result<Vec<_>>>()?;
         records.extend(self.runner.run(&links, on_progress)?);
         units.extend(links);

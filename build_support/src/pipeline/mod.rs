@@ -1,6 +1,6 @@
 //! The whole flow, as build.rs and the command both run it:
 //!
-//! plan -> lock -> verify -> select -> graph -> run -> product -> emit
+//! plan -> lock -> verify -> resolve -> back ends -> engine -> product -> emit
 
 mod boundary;
 mod make;
@@ -11,29 +11,29 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::base::cache::Cache;
-use crate::base::digest::Digest;
-use crate::base::env::Env;
-use crate::base::error::{IoContext, Result};
-use crate::base::files;
-use crate::base::json::ToJson;
-use crate::base::package::{Package, Target, from_cargo};
-use crate::base::threads::both;
 use crate::bundle::Shelf;
+use crate::cache::Cache;
+use crate::cargo::{Package, Target, from_cargo};
 use crate::emit::directives::Directives;
 use crate::emit::progress::Snapshot;
 use crate::emit::{receipt, rust};
+use crate::engine::Runner;
+use crate::engine::record::{Progress, UnitRecord};
 use crate::lock::roots::Roots;
+use crate::lock::verify::{Verified, verify};
 use crate::lock::write::{Draft, Regenerate};
 use crate::lock::{Lock, LockedBundle, revision};
-use crate::plan::{Backend, Operator, Plan};
+use crate::plan::{Operator, Plan};
 use crate::product::{Layout, Product};
-use crate::run::Runner;
-use crate::run::record::{Progress, UnitRecord};
-use crate::select::choice::Alternatives;
-use crate::select::decision::{Decider, Decision};
-use crate::select::machine::Machine;
-use crate::verify::{Verified, verify};
+use crate::resolve::choice::Alternatives;
+use crate::resolve::decision::{Decider, Decision};
+use crate::resolve::machine::Machine;
+use crate::sys::digest::Digest;
+use crate::sys::env::Env;
+use crate::sys::error::{IoContext, Result};
+use crate::sys::files;
+use crate::sys::json::ToJson;
+use crate::sys::threads::both;
 
 /// All that a build takes from outside.
 pub struct Context {
@@ -148,12 +148,14 @@ pub fn run(
     if goal != Goal::Explain {
         context.relock_if_asked(plan, roots)?;
     }
-    let needs_nvcc =
-        plan.operators.iter().any(|it| it.backend == Backend::Cuda && context.wants(it));
-    // Asking nvcc about itself takes as long as verifying, and needs no processor of ours.
+    // Asking compilers about themselves takes as long as verifying, and needs no processor of ours.
     let (verified, _) = both(
         || verify(plan, roots, cache, |operator| context.wants(operator)),
-        || needs_nvcc.then(|| machine.optional_toolkit()),
+        || {
+            for operator in plan.operators.iter().filter(|operator| context.wants(operator)) {
+                operator.backend.builder().warm_up(machine);
+            }
+        },
     );
     let (verified, shelf) = (&verified?, &Shelf::new(plan.root(), env)?);
 

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use super::make::Made;
 use super::{Goal, Outcome, Pipeline};
-use crate::base::error::Result;
-use crate::base::text::strings;
 use crate::emit::directives::Directives;
 use crate::emit::receipt::{Module, Receipt};
 use crate::emit::{link, warnings};
+use crate::engine::record::State;
 use crate::plan::SourcePath;
 use crate::product::Product;
-use crate::run::record::State;
+use crate::sys::error::Result;
+use crate::sys::text::strings;
 
 impl Pipeline<'_> {
     /// It reads no archive, so those may still be being written.
@@ -42,7 +42,7 @@ impl Pipeline<'_> {
         let mut all = warnings::of_decisions(self.decisions);
         if self.goal == Goal::Build {
             for product in &made.products {
-                all.extend(warnings::unloadable(product, self.machine)?);
+                all.extend(product.manifest.backend.builder().warning(product, self.machine)?);
             }
         }
         if self.context.cache.met_stalled_build() {
@@ -98,7 +98,8 @@ impl Pipeline<'_> {
             .flat_map(|dir| self.roots.on_disk(&dir))
             .collect();
         include.dedup();
-        let archs: BTreeSet<_> = products.iter().flat_map(Product::archs).collect();
+        let archs: BTreeSet<_> =
+            products.iter().flat_map(|it| it.manifest.architectures()).collect();
         [
             ("root", self.plan.root().display().to_string()),
             (

@@ -7,16 +7,14 @@
 use std::path::{Path, PathBuf};
 
 use super::{Goal, Pipeline};
-use crate::base::census::{Census, is_build_output};
-use crate::base::error::Result;
-use crate::base::files;
 use crate::emit::directives::Directives;
 use crate::emit::stamp;
-use crate::lock::{self, bindings};
-use crate::plan;
-use crate::select::decision::{Decision, Way};
-use crate::select::machine::Hardware;
-use crate::select::resolver::{CandidateRejection, Verdict};
+use crate::resolve::decision::{Decision, Way};
+use crate::resolve::resolver::{CandidateRejection, Verdict};
+use crate::sys::census::{Census, is_build_output};
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::{bindings, lock, plan};
 
 /// Where installers put a toolkit, and where they register its libraries.
 const INSTALLERS_WRITE: [&str; 2] = ["/usr/local", "/etc/ld.so.conf.d"];
@@ -43,11 +41,12 @@ impl Pipeline<'_> {
             }
         }
         for toolchain in self.machine.toolchains() {
-            toolchain.tools.iter().for_each(|tool| watcher.program(tool));
+            toolchain
+                .tools
+                .iter()
+                .chain(&toolchain.found_at)
+                .for_each(|tool| watcher.program(tool));
             watcher.hashed_files(&toolchain.contents);
-        }
-        if let Some(toolkit) = self.machine.toolkit_if_used() {
-            watcher.program(&toolkit.found_at);
         }
         let system = self.runner.system_inputs();
         watcher.hashed_files(&system.headers);
@@ -55,9 +54,9 @@ impl Pipeline<'_> {
 
         if self.goal == Goal::Build {
             self.watch_for_toolkits(&mut watcher);
-            let hardware = self.watch_hardware(&mut watcher);
+            self.watch_hardware(&mut watcher);
             let (out_dir, lock) = (&self.context.out_dir, root.join(lock::FILE));
-            watcher.out.watch(&stamp::write(out_dir, &lock, &system, self.machine, &hardware)?);
+            watcher.out.watch(&stamp::write(out_dir, &lock, &system, self.machine)?);
         }
         env.watched().iter().for_each(|name| watcher.out.watch_variable(name));
         Ok(())
@@ -107,21 +106,16 @@ impl Pipeline<'_> {
 
     /// No path names a GPU's kind, so the build makes one among this machine's temporary files.
     /// On another machine that shares the target folder that path is missing, unless the GPU is the same.
-    fn watch_hardware(self, watcher: &mut Watcher) -> Vec<Hardware> {
-        let mut hardware = self.machine.hardware_asked();
-        // The driver decides only between bundles. Otherwise it is asked for a warning's sake.
-        let has_bundles =
-            self.decisions.iter().flat_map(|it| &it.verdicts).any(|it| it.is_prebuilt);
-        hardware.retain(|kind| *kind != Hardware::NvidiaDriver || has_bundles);
-        for &kind in &hardware {
-            let name = format!("opsmith-{kind}-{}", self.machine.describe(kind));
+    fn watch_hardware(self, watcher: &mut Watcher) {
+        for name in self.machine.hardware() {
+            let name =
+                format!("opsmith-{name}-{}", self.machine.describe(&name).unwrap_or_default());
             let marker = self.context.env.temp_dir().join(name);
             if std::fs::File::create_new(&marker).is_ok() {
                 stamp::backdate(&marker);
             }
             watcher.path(&marker);
         }
-        hardware
     }
 }
 

@@ -1,12 +1,14 @@
 //! `architecture.*`: where an operator can run.
 
 use std::fmt;
+use std::str::FromStr;
 
-use crate::base::arch::{Arch, ArchList, Capability, Form, Gfx, Image, Request, Variant};
-use crate::base::document::{Node, Table, Value};
-use crate::base::error::Result;
-use crate::base::text::{list, strings};
-use crate::base::version::Range;
+use crate::backend::Backend;
+use crate::resolver::Capability;
+use crate::sys::document::{Node, Table, Value};
+use crate::sys::error::{Error, Result};
+use crate::sys::text::list;
+use crate::sys::version::Range;
 
 pub(super) const KEYS: &[&str] = &["supported", "fallback", "optional", "specific"];
 
@@ -28,16 +30,6 @@ impl Architecture {
             specific: table.flag("specific")?,
         })
     }
-
-    /// What to build when `request` is selected, if the operator supports it.
-    pub fn adapt(&self, request: Request) -> Option<Request> {
-        let request = self.supported.adapt(request)?;
-        let specific = Arch::new(request.arch.capability, Variant::Specific);
-        let is_open = self.specific
-            && request.arch.variant == Variant::Plain
-            && request.form != Form::Virtual;
-        Some(Request { arch: specific.filter(|_| is_open).unwrap_or(request.arch), ..request })
-    }
 }
 
 /// A set of architectures: a range such as `">=80"`, or a list.
@@ -55,50 +47,10 @@ impl Supported {
             return node.parsed().map(Self::Range);
         }
         let entries = read_list(node)?;
-        if entries.native || entries.all_major || entries.all {
+        if entries.native || entries.entries.iter().any(|it| !it.1.contains(char::is_numeric)) {
             return Err(node.expected("architectures by number"));
         }
         Ok(Self::List(entries))
-    }
-
-    /// The entry that serves `request`: one of the same capability, or else the highest that is
-    /// meant for later GPUs too, as `100f` and `80-virtual` are.
-    pub fn adapt(&self, request: Request) -> Option<Request> {
-        let wanted = request.arch.capability;
-        let entries = match self {
-            Self::Any => return Some(request),
-            Self::Range(range) => return range.contains(&wanted).then_some(request),
-            Self::List(entries) if entries.cuda.is_empty() => return Some(request),
-            Self::List(entries) => entries.cuda.iter(),
-        };
-        let reaches = |entry: &&Request| match (entry.form, entry.arch.variant) {
-            (Form::Virtual | Form::Both, _) => Image::Ptx(entry.arch).fit(wanted).is_some(),
-            (_, Variant::Family) => Image::Machine(entry.arch).fit(wanted).is_some(),
-            _ => entry.arch.capability == wanted,
-        };
-        let entry =
-            entries.filter(reaches).max_by_key(|entry| (entry.arch == request.arch, entry.arch))?;
-        // A plain entry permits the capability, in whichever variant was asked for.
-        let permits = entry.arch == wanted.into();
-        Some(Request {
-            arch: if permits { request.arch } else { entry.arch },
-            form: if entry.form == Form::Usual { request.form } else { entry.form },
-        })
-    }
-
-    /// Whether a `when.arch` test holds for `arch`. `90` covers `90a`, but not the reverse.
-    pub fn includes(&self, arch: Arch) -> bool {
-        match self {
-            Self::Any => true,
-            Self::Range(range) => range.contains(&arch.capability),
-            Self::List(entries) => {
-                entries.cuda.iter().any(|e| e.arch == arch || e.arch == arch.capability.into())
-            }
-        }
-    }
-
-    pub fn includes_gfx(&self, gfx: &Gfx) -> bool {
-        !matches!(self, Self::List(entries) if !entries.rocm.is_empty() && !entries.rocm.contains(gfx))
     }
 }
 
@@ -107,9 +59,7 @@ impl fmt::Display for Supported {
         match self {
             Self::Any => f.write_str("any"),
             Self::Range(range) => range.fmt(f),
-            Self::List(entries) => {
-                f.write_str(&list([strings(&entries.cuda), strings(&entries.rocm)].concat()))
-            }
+            Self::List(names) => f.write_str(&list(names.entries.iter().map(|entry| &entry.1))),
         }
     }
 }
@@ -125,5 +75,59 @@ fn read_list(node: &Node) -> Result<ArchList> {
             Err(node.expected("at least one architecture"))
         }
         entries => Ok(entries),
+    }
+}
+
+/// A list of architectures, as `OPSMITH_ARCH` and the plan spell it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ArchList {
+    /// Each in its usual spelling, with the back end that it is for. They are sorted, and none is repeated.
+    entries: Vec<(Backend, String)>,
+    /// Whether it asks for every GPU of this machine.
+    pub native: bool,
+}
+
+impl ArchList {
+    /// The entries that are for `backend`.
+    pub fn names(&self, backend: Backend) -> Vec<&str> {
+        let mut names = Vec::new();
+        for (owner, name) in &self.entries {
+            if *owner == backend {
+                names.push(name.as_str());
+            }
+        }
+        names
+    }
+
+    fn add(&mut self, entry: &str) -> Result<()> {
+        // The default back end comes last, since it explains an entry that no other knows.
+        for &backend in Backend::ALL.iter().rev() {
+            if let Some(name) = backend.builder().read_architecture(entry) {
+                let entry = (backend, name?);
+                let order = |(backend, name): &(Backend, String)| {
+                    (*backend, name.trim_end_matches(|c: char| !c.is_numeric()).len(), name.clone())
+                };
+                if let Err(place) = self.entries.binary_search_by_key(&order(&entry), order) {
+                    self.entries.insert(place, entry);
+                }
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl FromStr for ArchList {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut list = Self::default();
+        for entry in text.to_ascii_lowercase().replace([',', ';'], " ").split_whitespace() {
+            match entry {
+                "native" => list.native = true,
+                _ => list.add(entry)?,
+            }
+        }
+        Ok(list)
     }
 }

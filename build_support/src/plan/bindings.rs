@@ -4,9 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::path::SourcePath;
-use crate::base::document::{Node, Value, lines, quoted_list};
-use crate::base::error::{Error, Result};
-use crate::base::text::{is_identifier, words};
+use crate::sys::document::{Node, Value, lines, quoted_list};
+use crate::sys::error::{Error, Result};
+use crate::sys::text::{is_identifier, words};
 
 const KEYS: &[&str] = &["header", "language", "items", "enums", "derives", "types"];
 

@@ -1,8 +1,8 @@
 //! Flags that a plan passes through, and those that it may not.
 
-use crate::base::document::Table;
-use crate::base::error::{Error, Result};
-use crate::base::process::shell_syntax;
+use crate::sys::document::Table;
+use crate::sys::error::{Error, Result};
+use crate::sys::process::shell_syntax;
 
 /// Flags that are passed through, none of which opsmith owns or a shell would interpret.
 #[derive(Clone, Debug, Default)]
@@ -67,7 +67,7 @@ const HIDDEN_INPUTS: &str = "optf options-file specs config include-pch load fpl
     fsanitize-ignorelist fsanitize-blacklist mlink-bitcode-file mlink-builtin-bitcode";
 
 impl Flags {
-    pub(super) fn read(table: Table, key: &str) -> Result<Self> {
+    pub fn read(table: Table, key: &str) -> Result<Self> {
         let mut flags: Vec<String> = Vec::new();
         for node in table.list(key, Ok)? {
             for flag in node.text()?.split_whitespace() {

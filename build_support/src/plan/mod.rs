@@ -4,31 +4,28 @@ mod architecture;
 mod bindings;
 mod compiler;
 mod flags;
-mod opencl;
 mod operator;
 mod path;
 mod tree;
-#[cfg(feature = "wgsl")]
-pub mod wgsl;
 mod when;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub use architecture::{Architecture, Supported};
+pub use architecture::{ArchList, Architecture, Supported};
 pub use bindings::{BindingOptions, Derive, EnumStyle, HeaderLanguage, RustPath};
-pub use compiler::{CcPolicy, DefaultStream, Define, NvccPolicy, Standard};
+pub use compiler::{Define, Standard, read_optimization};
 pub use flags::Flags;
-pub use operator::{Backend, Cudart, Operator, Output, Upstream};
+pub use operator::{Operator, Output, Upstream};
 pub use path::{Pattern, SourcePath};
 pub use tree::{Revision, Tree};
 pub use when::{Cfg, Effects, Library, Match, Tests, When};
 
-use crate::base::document::{Node, check_schema};
-use crate::base::error::{Error, Result};
-use crate::base::files;
-use crate::base::package::Package;
-use crate::base::text::suggest;
+use crate::cargo::Package;
+use crate::sys::document::{Node, check_schema};
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
+use crate::sys::text::suggest;
 
 pub const FILE: &str = "Operators.toml";
 const SCHEMA_VERSION: i64 = 1;

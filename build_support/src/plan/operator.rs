@@ -1,17 +1,19 @@
 //! `[operator.NAME]`: sources that are built and linked together.
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::architecture::{self, Architecture};
 use super::bindings::BindingOptions;
-use super::compiler::{self, CcPolicy, NvccPolicy};
-use super::opencl::{self, OpenclPolicy};
 use super::path::{Pattern, SourcePath};
 use super::when::{Cfg, Effects, Library, When};
-use crate::base::document::{Node, Table, quoted, quoted_list};
-use crate::base::error::{Error, Result};
-use crate::base::text::{identifier, is_identifier, serde_as_text, words};
+use crate::backend::Backend;
+use crate::sys::document::{Node, Table, quoted, quoted_list};
+use crate::sys::error::{Error, Result};
+use crate::sys::text::{identifier, is_identifier, words};
 
+/// The keys that do not belong to one back end.
 const KEYS: &[&str] = &[
     "sources",
     "exclude",
@@ -25,50 +27,12 @@ const KEYS: &[&str] = &[
     "feature",
     "link",
     "cfg",
-    "cudart",
     "backend",
     "provides",
     "upstream",
     "architecture",
-    "nvcc",
-    "cc",
-    "opencl",
-    "wgsl",
-    "metal",
-    "spirv",
     "when",
 ];
-
-words! {
-    /// What compiles an operator, in order of preference among alternatives.
-    pub enum Backend {
-        /// NVIDIA GPUs, through nvcc.
-        Cuda = "cuda",
-        /// AMD GPUs, through hipcc.
-        Rocm = "rocm",
-        /// Metal and Vulkan, translated from WGSL.
-        Wgsl = "wgsl",
-        /// OpenCL C, which the driver compiles at run time.
-        Opencl = "opencl",
-        /// C and C++ for the processor.
-        Cpu = "cpu",
-    }
-}
-
-serde_as_text!(Backend);
-
-impl Backend {
-    /// The extensions of the sources that it compiles.
-    pub(crate) fn extensions(self) -> &'static [&'static str] {
-        match self {
-            Self::Cuda => &["cu", "c", "cc", "cpp", "cxx"],
-            Self::Rocm => &["hip", "cu", "c", "cc", "cpp", "cxx"],
-            Self::Wgsl => &["wgsl"],
-            Self::Opencl => &["cl"],
-            Self::Cpu => &["c", "cc", "cpp", "cxx"],
-        }
-    }
-}
 
 words! {
     pub enum Output {
@@ -76,14 +40,6 @@ words! {
         Ptx = "ptx",
         Cubin = "cubin",
         Fatbin = "fatbin",
-    }
-}
-
-words! {
-    pub enum Cudart {
-        Static = "static",
-        Shared = "shared",
-        None = "none",
     }
 }
 
@@ -112,27 +68,24 @@ pub struct Operator {
     pub archive_name: Library,
     /// Operators with the same one have their inline functions, templates and statics in common.
     pub state_group: Option<String>,
-    pub cudart: Cudart,
     pub upstream: Vec<Upstream>,
     pub architecture: Architecture,
-    pub nvcc: NvccPolicy,
-    pub cc: CcPolicy,
-    pub opencl: OpenclPolicy,
-    #[cfg(feature = "wgsl")]
-    pub wgsl: super::wgsl::WgslPolicy,
+    /// What each back end has read from its own keys.
+    policies: Vec<Arc<dyn Any + Send + Sync>>,
     /// Every setting as the lock records it, in canonical TOML.
     pub settings: BTreeMap<String, String>,
 }
 
 impl Operator {
     pub(super) fn read(name: &str, node: &Node, package: &str) -> Result<Self> {
-        let table = node.table(KEYS)?;
+        let mut keys = KEYS.to_vec();
+        for backend in Backend::ALL {
+            keys.extend_from_slice(backend.description().keys);
+        }
+        let table = node.table(&keys)?;
         let name = check_module_name(name).map_err(|error| node.locate(error))?;
-        let nvcc = NvccPolicy::read(table.table("nvcc", compiler::NVCC_KEYS)?)?;
-        let backend = table.optional("backend", Node::parsed)?.unwrap_or(Backend::Cuda);
+        let backend = table.optional("backend", Node::parsed)?.unwrap_or(Backend::DEFAULT);
         let output = table.optional("output", Node::parsed)?.unwrap_or(Output::Archive);
-        let links_cudart = backend == Backend::Cuda && output == Output::Archive;
-        let cudart = table.optional("cudart", Node::parsed)?.unwrap_or(Cudart::Static);
         let default_archive = Library(format!("{package}-{}", identifier(&name)));
         let (bindings, binding_options) = BindingOptions::read(table.get("bindings"))?;
         let mut operator = Self {
@@ -151,33 +104,44 @@ impl Operator {
                 .optional("archive_file", read_archive_name)?
                 .unwrap_or(default_archive),
             state_group: table.optional("state_group", Node::string)?,
-            cudart: if links_cudart { cudart } else { Cudart::None },
             upstream: table.list("upstream", read_upstream)?,
             architecture: Architecture::read(table.table("architecture", architecture::KEYS)?)?,
-            cc: CcPolicy::read(table.table("cc", compiler::CC_KEYS)?, &nvcc)?,
-            opencl: OpenclPolicy::read(table.table("opencl", opencl::KEYS)?)?,
-            #[cfg(feature = "wgsl")]
-            wgsl: super::wgsl::WgslPolicy::read(table)?,
-            nvcc,
+            policies: Vec::new(),
             name,
             settings: BTreeMap::new(),
         };
-        operator.check(table)?;
+        if operator.effects().all(|effects| effects.sources.is_empty()) {
+            return Err(operator.refuse(
+                table,
+                "has no sources",
+                "add `sources = [\"kernels/*.cu\"]`",
+            ));
+        }
         operator.settings = operator.spell_settings(node)?;
+        for backend in Backend::ALL {
+            backend.builder().read_settings(table, &mut operator)?;
+        }
         Ok(operator)
     }
 
-    fn check(&self, table: Table) -> Result<()> {
-        let (problem, remedy) = if self.effects().all(|effects| effects.sources.is_empty()) {
-            ("has no sources", "add `sources = [\"kernels/*.cu\"]`")
-        } else if self.output != Output::Archive && self.backend != Backend::Cuda {
-            ("has an `output` that only the cuda back end makes", "remove `output`")
-        } else if self.output != Output::Archive && self.nvcc.rdc {
-            ("has `nvcc.rdc`, which needs an archive to link into", "remove `output` or `nvcc.rdc`")
-        } else {
-            return Ok(());
-        };
-        Err(table.locate(Error::new(format!("operator `{}` {problem}", self.name)).help(remedy)))
+    /// An error about this operator, which points at its `table`.
+    pub fn refuse(&self, table: Table, problem: &str, remedy: &str) -> Error {
+        table.locate(Error::new(format!("operator `{}` {problem}", self.name)).help(remedy))
+    }
+
+    /// Keeps what a back end has read from its own keys.
+    pub fn add_policy(&mut self, policy: impl Any + Send + Sync) {
+        self.policies.push(Arc::new(policy));
+    }
+
+    /// The value of this type that was given to [`Self::add_policy`].
+    pub fn policy<T: Any>(&self) -> &T {
+        for policy in &self.policies {
+            if let Some(found) = policy.downcast_ref() {
+                return found;
+            }
+        }
+        unreachable!("every back end reads its settings for every operator")
     }
 
     fn spell_settings(&self, node: &Node) -> Result<BTreeMap<String, String>> {
@@ -186,12 +150,11 @@ impl Operator {
             ("architecture", "{  }".to_owned()),
             ("include_dirs", quoted_list(&self.include_dirs)),
             ("defines", quoted_list(&self.always.defines)),
-            ("nvcc_policy", self.nvcc.to_toml()),
             ("archive_file", quoted(format!("lib{}.a", self.archive_name))),
         ]);
         for (key, value) in node.entries()? {
             let key = match key {
-                "include_dirs" | "defines" | "nvcc" | "archive_file" => continue,
+                "include_dirs" | "defines" | "archive_file" => continue,
                 "upstream" => "upstream_sources",
                 "headers" => "extra_headers",
                 _ => key,

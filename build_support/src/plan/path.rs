@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::base::error::{Error, Result};
+use crate::sys::error::{Error, Result};
 
 /// A file or folder in the package, or in an outside tree when it starts with `@tree`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

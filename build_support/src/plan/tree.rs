@@ -4,9 +4,9 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use crate::base::document::Node;
-use crate::base::error::{Error, Result};
-use crate::base::text::identifier;
+use crate::sys::document::Node;
+use crate::sys::error::{Error, Result};
+use crate::sys::text::identifier;
 
 #[derive(Clone, Debug)]
 pub enum Tree {

@@ -7,10 +7,10 @@ use super::architecture::Supported;
 use super::compiler::Define;
 use super::flags::Flags;
 use super::path::Pattern;
-use crate::base::document::{Node, Table};
-use crate::base::error::{Error, Result};
-use crate::base::text::{is_identifier, words};
-use crate::base::version::{Range, Version};
+use crate::sys::document::{Node, Table};
+use crate::sys::error::{Error, Result};
+use crate::sys::text::{is_identifier, words};
+use crate::sys::version::{Range, Version};
 
 const TEST_KEYS: &[&str] = &["arch", "cuda", "target_os", "target_env", "feature"];
 const EFFECT_KEYS: &[&str] = &["sources", "exclude", "defines", "flags", "link", "cfg"];

@@ -5,14 +5,13 @@ use std::path::Path;
 
 use super::Product;
 use super::isolation::{self, Isolated, Isolator};
-use crate::base::error::{Error, IoContext, Result};
-use crate::base::process;
-use crate::base::text::count;
-use crate::base::{ar, files};
-use crate::lock::bindings::Bindings;
+use crate::bindings::Bindings;
 use crate::plan::Operator;
-use crate::select::host;
-use crate::select::machine::Machine;
+use crate::resolve::host;
+use crate::resolve::machine::Machine;
+use crate::sys::error::{Error, IoContext, Result};
+use crate::sys::text::count;
+use crate::sys::{ar, files, process};
 
 const LIST: &str = "objects.txt";
 

@@ -1,7 +1,7 @@
 //! The symbols that an operator's bindings declare, and the attributes that lead them to private names.
 
-use crate::lock::bindings::Bindings;
-use crate::lock::bindings::items::{Items, Kind, Place, splice};
+use crate::bindings::Bindings;
+use crate::bindings::items::{Items, Kind, Place, splice};
 
 /// The functions and statics of the `extern` blocks in an operator's bindings.
 pub fn declared<'a>(bindings: &'a Bindings, operator: &str) -> Vec<&'a str> {

@@ -1,7 +1,6 @@
 //! What an operator comes to, whether it was compiled here or taken from a bundle.
 
 pub mod archive;
-pub mod driver_stub;
 pub mod isolation;
 pub mod link_names;
 mod modules;
@@ -11,16 +10,31 @@ use std::path::{Path, PathBuf};
 
 pub use modules::Module;
 
-use crate::base::error::Result;
-use crate::base::files;
-use crate::base::text::strings;
+use crate::backend::Job;
 use crate::bundle::Manifest;
-use crate::graph::{Job, Unit, host};
-use crate::plan::{Backend, Cudart, Library, Operator};
-use crate::portable::Embedded;
-use crate::select::architectures;
-use crate::select::host::Language;
-use crate::select::machine::Machine;
+use crate::engine::unit::Unit;
+use crate::plan::{Library, Operator};
+use crate::sys::error::Result;
+use crate::sys::files;
+
+/// A program that a driver compiles at run time, and that the generated Rust embeds.
+#[derive(Clone, Default)]
+pub struct Embedded {
+    /// Items for its Rust module.
+    pub code: String,
+    /// The program in each of its forms, with the file that it belongs in.
+    pub files: Vec<(PathBuf, Vec<u8>)>,
+    /// What found it free of errors, if anything looked.
+    pub checked_by: Option<String>,
+    /// For the receipt.
+    pub note: Option<String>,
+}
+
+impl Embedded {
+    pub fn write(&self) -> Result<()> {
+        self.files.iter().try_for_each(|(path, bytes)| files::write(path, bytes))
+    }
+}
 
 pub struct Product<'a> {
     pub operator: &'a Operator,
@@ -37,7 +51,7 @@ pub struct Product<'a> {
     pub modules: Vec<Module>,
     /// Empty unless a driver compiles it at run time.
     pub embedded: Embedded,
-    /// The folder of the static CUDA runtime that its bundle carried.
+    /// The folder of the static runtime that its bundle carried.
     pub carried_runtime: Option<PathBuf>,
 }
 
@@ -59,45 +73,14 @@ impl<'a> Product<'a> {
     }
 
     /// Gives it the archive that its own among `units` come to, unless `when` blocks left it none.
-    pub fn take_objects(&mut self, job: Job, units: &[Unit], layout: &Layout) -> Result<()> {
-        let Job { machine, sandbox, settled, .. } = job;
-        self.objects = job.own(units).map(|unit| sandbox.dir.join(&unit.outputs[0])).collect();
-        let file = machine.target.static_library(&self.library.0);
+    pub fn take_objects(&mut self, job: Job, units: &[Unit], layout: &Layout) {
+        for unit in job.own(units) {
+            self.objects.push(job.sandbox.dir.join(&unit.outputs[0]));
+            self.cpp_compilers
+                .extend(unit.cpp_compiler.clone().filter(|it| !self.cpp_compilers.contains(it)));
+        }
+        let file = job.machine.target.static_library(&self.library.0);
         self.archive = (!self.objects.is_empty()).then(|| layout.libraries.join(file));
-
-        let has =
-            |language| settled.sources.keys().any(|source| host::language(source) == language);
-        if has(Some(Language::Cpp)) {
-            self.cpp_compilers.push(machine.compiler(Language::Cpp)?.invocation.program.clone());
-        }
-        if has(None) && self.operator.backend == Backend::Cuda {
-            self.cpp_compilers.push(machine.toolkit()?.host_compiler.clone());
-        }
-        Ok(())
-    }
-
-    /// One of [`Self::runtime_libraries`], from its bundle or else from the toolkit.
-    fn runtime_file(&self, name: &str, machine: &Machine) -> Result<PathBuf> {
-        let file = machine.target.static_library(name);
-        match &self.carried_runtime {
-            Some(dir) => Ok(dir.join(file)),
-            None => machine.toolkit()?.required_library(&file, machine.env, machine.target),
-        }
-    }
-
-    /// The generated module's `ARCHS`.
-    pub fn archs(&self) -> Vec<String> {
-        [architectures::names(&self.manifest.images), strings(&self.manifest.rocm)].concat()
-    }
-
-    /// The static libraries of CUDA's own that it needs.
-    pub fn runtime_libraries(&self) -> Vec<&'static str> {
-        let is_static = self.operator.cudart == Cudart::Static;
-        let is_relocatable = self.operator.nvcc.rdc && !self.manifest.images.is_empty();
-        [is_relocatable.then_some("cudadevrt"), is_static.then_some("cudart_static")]
-            .into_iter()
-            .flatten()
-            .collect()
     }
 }
 

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::Layout;
-use crate::base::error::Result;
-use crate::base::files;
-use crate::base::text::{Names, identifier};
-use crate::graph::cuda::kernels;
-use crate::graph::{Job, Unit};
+use crate::backend::Job;
+use crate::engine::unit::Unit;
 use crate::lock::survey::Survey;
 use crate::plan::{Operator, SourcePath};
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::text::{Names, identifier};
 
 pub struct Module {
     /// A lower-case Rust identifier.
@@ -22,20 +22,18 @@ pub struct Module {
 impl Module {
     /// A module for each of an operator's sources. Where no unit was run they are empty.
     pub fn all(job: Job, survey: &Survey, units: &[Unit], layout: &Layout) -> Result<Vec<Self>> {
-        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-        let read = |output: &String| files::read(&job.sandbox.dir.join(output));
-        let units: BTreeMap<_, _> = job.by_source(units).collect();
-        let module = |(source, name): (&SourcePath, String)| {
-            let (bytes, kernels) = match units.get(source).map(|unit| &unit.outputs[..]) {
-                Some([main @ ptx] | [main, ptx]) => {
-                    (read(main)?, kernels::entry_names(&text(read(ptx)?)))
-                }
-                _ => (Vec::new(), kernels::spelled_names(&text(job.sandbox.read(source)?))),
-            };
-            Self::write(layout, job.operator, &name, &bytes, kernels)
-        };
-        let names = Self::names(survey.units.keys()).into_iter();
-        names.filter(|(source, _)| job.settled.sources.contains_key(source)).map(module).collect()
+        let units: BTreeMap<_, _> = job.settled.sources.keys().zip(job.own(units)).collect();
+        let mut modules = Vec::new();
+        for (source, name) in Self::names(survey.units.keys()) {
+            if job.settled.sources.contains_key(source) {
+                let unit = units.get(source).copied();
+                let read = |unit: &Unit| files::read(&job.sandbox.dir.join(&unit.outputs[0]));
+                let bytes = unit.map_or(Ok(Vec::new()), read)?;
+                let kernels = job.builder().kernel_names(job, source, unit)?;
+                modules.push(Self::write(layout, job.operator, &name, &bytes, kernels)?);
+            }
+        }
+        Ok(modules)
     }
 
     /// Puts `bytes` where the generated code includes them from.

@@ -1,16 +1,16 @@
 //! A product into a bundle, and back.
 
 use super::{Layout, Module, Product};
-use crate::base::digest::Digest;
-use crate::base::error::{Error, Result};
-use crate::base::files;
-use crate::base::package::Target;
-use crate::base::process::Invocation;
 use crate::bundle::{Bundle, Manifest};
+use crate::cargo::Target;
 use crate::lock::LockedBundle;
-use crate::plan::{Backend, Cudart, Operator, Output};
-use crate::select::host::Runtime;
-use crate::select::machine::Machine;
+use crate::plan::{Operator, Output};
+use crate::resolve::host::Runtime;
+use crate::resolve::machine::Machine;
+use crate::sys::digest::Digest;
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
+use crate::sys::process::Invocation;
 
 const ARCHIVE: &str = "archive";
 
@@ -31,21 +31,14 @@ impl<'a> Product<'a> {
             manifest.libstdcxx =
                 machine.runtime().libstdcxx.max(newest).filter(|_| manifest.uses_cpp);
         }
-        let (mut members, runtime) = (self.members()?, self.runtime_libraries());
-        if carries_runtime {
-            for name in &runtime {
-                let path = self.runtime_file(name, machine)?;
-                members.push(((*name).to_owned(), files::read(&path)?));
-            }
-        }
-        manifest.needs_toolkit = match manifest.backend {
-            Backend::Cuda => {
-                !manifest.link.is_empty()
-                    || self.operator.cudart == Cudart::Shared
-                    || (!carries_runtime && !runtime.is_empty())
-            }
-            backend => backend == Backend::Rocm,
-        };
+        let mut members = self.members()?;
+        manifest.backend.builder().pack(
+            self,
+            carries_runtime,
+            machine,
+            &mut manifest,
+            &mut members,
+        )?;
         let bytes = Bundle::pack(&manifest, &members);
         let record = LockedBundle {
             id: self.bundle_id(package, &manifest),
@@ -73,11 +66,11 @@ impl<'a> Product<'a> {
     }
 
     fn bundle_id(&self, package: &str, manifest: &Manifest) -> String {
-        let toolkit = manifest
-            .toolkit
-            .map_or(manifest.backend.to_string(), |version| format!("cuda{version}"));
+        let version = manifest.toolkit.map(|version| version.to_string()).unwrap_or_default();
+        let toolkit = format!("{}{version}", manifest.backend);
         // The digest tells apart bundles that differ in the plan, features or system libraries.
-        let (archs, variant) = (self.archs().join("."), Digest::of(manifest.to_inline()).short());
+        let (archs, variant) =
+            (manifest.architectures().join("."), Digest::of(manifest.to_inline()).short());
         let parts = [package, &self.operator.name, &manifest.target, &toolkit, &archs, &variant];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
     }
@@ -110,12 +103,7 @@ impl<'a> Product<'a> {
                 (member(&format!("{index}.module"))?, kernels.lines().map(str::to_owned).collect());
             product.modules.push(Module::write(layout, operator, name, bytes, kernels)?);
         }
-        for name in product.runtime_libraries() {
-            let Some(bytes) = bundle.member(name) else { continue };
-            let dir = layout.libraries.join(&operator.name);
-            files::write(&dir.join(target.static_library(name)), bytes)?;
-            product.carried_runtime = Some(dir);
-        }
+        operator.backend.builder().unpack(bundle, &mut product, layout, target)?;
         Ok(product)
     }
 }

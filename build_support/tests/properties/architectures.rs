@@ -1,7 +1,8 @@
 //! Spelling architectures, and what runs where.
 
-use opsmith::base::arch::{ArchList, Capability, Fit, Form, Image, Request, Variant};
-use opsmith::select::architectures::expand;
+use opsmith::backend::cuda::arch::{Capability, Fit, Form, Image, Request, Variant};
+use opsmith::backend::cuda::images::expand;
+use opsmith::plan::ArchList;
 
 use crate::{ARCHS, GPUS, for_cases, pick, picks};
 

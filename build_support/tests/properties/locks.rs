@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use opsmith::base::cache::Cache;
-use opsmith::base::document::{quoted, quoted_list};
-use opsmith::base::env::Env;
-use opsmith::base::files;
-use opsmith::base::package::Package;
+use opsmith::cache::Cache;
+use opsmith::cargo::Package;
 use opsmith::lock::Lock;
 use opsmith::lock::roots::Roots;
+use opsmith::lock::verify::verify;
 use opsmith::lock::write::{Draft, Regenerate};
 use opsmith::plan::Plan;
-use opsmith::verify::verify;
+use opsmith::sys::document::{quoted, quoted_list};
+use opsmith::sys::env::Env;
+use opsmith::sys::files;
 
 use crate::{for_cases, pick, picks};
 

@@ -1,8 +1,8 @@
 //! The include scan, the dry run and the dependency list, on the forms that trip such parsers.
 
+use opsmith::backend::cuda::dry_run::DryRun;
+use opsmith::engine::depfile;
 use opsmith::lock::scan::{Directive, scan};
-use opsmith::run::depfile;
-use opsmith::select::dry_run::DryRun;
 
 fn includes(source: impl AsRef<[u8]>) -> Vec<String> {
     scan(source.as_ref())

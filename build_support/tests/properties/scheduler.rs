@@ -3,10 +3,10 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use opsmith::graph::Cost;
-use opsmith::run::memory::{Memory, available};
-use opsmith::run::scheduler::{Attempt, End, Task, schedule};
-use opsmith::run::slots::Slots;
+use opsmith::engine::memory::{Memory, available};
+use opsmith::engine::scheduler::{Attempt, End, Task, schedule};
+use opsmith::engine::slots::Slots;
+use opsmith::engine::unit::Cost;
 
 use crate::for_cases;
 
@@ -108,9 +108,8 @@ fn only_idle_slots_are_lent() {
 #[test]
 fn the_tightest_cgroup_bounds_the_memory() {
     let root = tempfile::tempdir().unwrap();
-    let write = |path: &str, text: &str| {
-        opsmith::base::files::write(&root.path().join(path), text).unwrap()
-    };
+    let write =
+        |path: &str, text: &str| opsmith::sys::files::write(&root.path().join(path), text).unwrap();
     write("proc/meminfo", "MemTotal: 900 kB\nMemAvailable:     100 kB\n");
     write("proc/self/cgroup", "0::/pod/job\n");
     write("sys/fs/cgroup/pod/job/memory.max", "max\n");

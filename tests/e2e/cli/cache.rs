@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use opsmith::base::files;
+use opsmith::sys::files;
 
 use super::{c_project, files_under, report, repository};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use opsmith::base::package::Package;
+use opsmith::cargo::Package;
 use opsmith::plan::Plan;
 use serde_json::Value;
 

@@ -119,7 +119,7 @@ fn a_change_to_opsmiths_own_rules_is_a_miss_for_every_stage() {
         &project,
         &format!(
             "mkdir {copy:?}; cd {REPOSITORY:?}; cp -r build_support src Cargo.toml {copy:?}
-            echo '// Another rule.' >> {copy:?}/build_support/src/graph/cuda/threads.rs"
+            echo '// Another rule.' >> {copy:?}/build_support/src/backend/cuda/threads.rs"
         ),
     );
     let cache = project.outside("cache");

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use opsmith::base::env::Env;
 use opsmith::pipeline::{self, Context, Goal, Outcome};
+use opsmith::sys::env::Env;
 use tempfile::TempDir;
 
 use super::{REPOSITORY, Run, TARGET, shared_target_dir, toolkit};

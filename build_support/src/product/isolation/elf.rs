@@ -3,7 +3,7 @@
 
 use std::ffi::CStr;
 
-use crate::base::ar::Index;
+use crate::sys::ar::Index;
 
 pub const HEADER_SIZE: usize = 64;
 type SectionEntry = [u8; 64];

@@ -7,8 +7,8 @@
 
 use super::Tag;
 use super::elf::{Jump, Processor, Table};
-use crate::base::ar::Member;
-use crate::base::digest::fingerprint;
+use crate::sys::ar::Member;
+use crate::sys::digest::fingerprint;
 
 const PLACES: u8 = 8;
 const BASE: u8 = 8;

@@ -14,19 +14,18 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use super::{Layout, Product};
+use crate::bindings::Bindings;
+use crate::cargo::Target;
+use crate::plan::{Library, Operator};
+use crate::resolve::machine::Machine;
+use crate::sys::ar::{self, Member};
+use crate::sys::digest::{Fingerprint, Ingredients, fingerprint};
+use crate::sys::error::{Error, IoContext, Result};
+use crate::sys::{files, threads};
 use elf::Object;
 pub use elf::Processor;
 use rename::Definitions;
-
-use super::{Layout, Product};
-use crate::base::ar::{self, Member};
-use crate::base::digest::{Fingerprint, Ingredients, fingerprint};
-use crate::base::error::{Error, IoContext, Result};
-use crate::base::package::Target;
-use crate::base::{files, threads};
-use crate::lock::bindings::Bindings;
-use crate::plan::{Library, Operator};
-use crate::select::machine::Machine;
 
 /// The code that decides what objects come to.
 const RULES: &str = concat!(
@@ -36,7 +35,7 @@ const RULES: &str = concat!(
     include_str!("exposure.rs"),
     include_str!("guard.rs"),
     include_str!("rename.rs"),
-    include_str!("../../base/ar.rs"),
+    include_str!("../../sys/ar.rs"),
 );
 
 /// The processor, if the target's objects are of a kind that can be isolated.
@@ -158,9 +157,18 @@ impl<'a> Isolator<'a> {
         {
             objects.push(object?);
         }
-        // The device runtime registers itself with one device link, and each waits for it to do so.
-        if operator.nvcc.rdc && !self.is_packing && links_device_runtime(&objects, processor) {
-            objects.append(&mut read_library(&product.runtime_file("cudadevrt", self.machine)?)?);
+        let last_object_names = |text: &str| {
+            let last = objects.last().and_then(|(_, bytes)| Object::parse(bytes, processor));
+            last.is_some_and(|object| object.globals.iter().any(|it| it.name.contains(text)))
+        };
+        if !self.is_packing
+            && let Some(library) = operator.backend.builder().private_library(
+                product,
+                &last_object_names,
+                self.machine,
+            )?
+        {
+            objects.append(&mut read_library(&library)?);
         }
 
         let version = self.machine.env.unwatched("CARGO_PKG_VERSION").unwrap_or_default();
@@ -280,12 +288,6 @@ fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> 
 fn read_library(path: &Path) -> Result<Vec<(String, Vec<u8>)>> {
     let library = files::read(path)?;
     Ok(ar::objects(&library).into_iter().map(|(name, bytes)| (name, bytes.to_vec())).collect())
-}
-
-/// The device link is an operator's last object.
-fn links_device_runtime(objects: &[(String, Vec<u8>)], processor: Processor) -> bool {
-    let link = objects.last().and_then(|(_, bytes)| Object::parse(bytes, processor));
-    link.is_some_and(|link| link.globals.iter().any(|it| it.name.contains("cuda_device_runtime")))
 }
 
 fn parse<'a>(input: &'a Input, processor: Processor) -> Result<Vec<Object<'a>>> {

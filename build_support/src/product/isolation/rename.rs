@@ -6,8 +6,8 @@ use super::elf::{self, Object, Processor, Symbol, Table};
 use super::exposure::{self, Exposure};
 use super::guard::{Guard, Marks, REMEDY};
 use super::{Input, Tag, constructors};
-use crate::base::ar::Member;
-use crate::base::error::{Error, Result};
+use crate::sys::ar::Member;
+use crate::sys::error::{Error, Result};
 
 /// The objects of all of a crate's operators, and what they define.
 pub struct Definitions<'a> {

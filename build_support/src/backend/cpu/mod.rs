@@ -1,0 +1,62 @@
+//! The `cpu` back end: C and C++ through the host compiler. Other back ends use it for such sources.
+
+mod settings;
+pub mod units;
+
+use settings::CcPolicy;
+use units::Additions;
+
+use super::{Builder, Description, Job};
+use crate::engine::unit::Unit;
+use crate::plan::{Operator, SourcePath};
+use crate::resolve::choice::Alternatives;
+use crate::resolve::conditions::{Gpu, Settled};
+use crate::resolve::host::Language;
+use crate::resolve::machine::Machine;
+use crate::resolver::{CandidateRejection, HostProfile};
+use crate::sys::document::Table;
+use crate::sys::error::{Error, Result};
+
+pub struct Cpu;
+
+impl Builder for Cpu {
+    fn description(&self) -> &'static Description {
+        &Description {
+            keys: &["cc"],
+            extensions: &["c", "cc", "cpp", "cxx"],
+            rules: include_str!("units.rs"),
+            ..Description::USUAL
+        }
+    }
+
+    fn read_settings(&self, table: Table, operator: &mut Operator) -> Result<()> {
+        operator.add_policy(CcPolicy::read(table.table("cc", settings::KEYS)?, operator.nvcc())?);
+        Ok(())
+    }
+
+    fn probe(&self, _: &mut Alternatives, machine: &Machine, _: &mut HostProfile) -> Result<bool> {
+        Ok(machine.compiler(Language::C).is_ok())
+    }
+
+    fn explain(
+        &self,
+        reason: &CandidateRejection,
+        _: &Operator,
+        _: &HostProfile,
+        machine: &Machine,
+    ) -> Option<Error> {
+        match reason {
+            CandidateRejection::BackendNotSupported { .. } => machine.compiler(Language::C).err(),
+            _ => None,
+        }
+    }
+
+    fn uses_cpp(&self, settled: &Settled) -> bool {
+        settled.sources.keys().any(|source| Language::of(source) != Some(Language::C))
+    }
+
+    fn unit<'a>(&self, job: Job<'a>, source: &SourcePath, _: &[Gpu]) -> Result<Unit<'a>> {
+        let additions = Additions { include_dirs: Vec::new(), flags: job.settled.flags.clone() };
+        units::unit(job, source, Language::of(source).unwrap_or(Language::Cpp), additions)
+    }
+}

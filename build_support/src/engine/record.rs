@@ -1,0 +1,93 @@
+//! What the runner reports: progress while it runs, and a record of each unit afterwards.
+
+use std::time::Duration;
+
+use super::unit::Unit;
+use crate::backend::Backend;
+use crate::sys::process::Invocation;
+use crate::sys::text::{serde_as_text, words};
+
+pub struct Progress {
+    /// Steps.
+    pub done: usize,
+    pub total: usize,
+    pub time_left: Duration,
+    /// The bytes that the machine has less free than when the build started.
+    pub memory: u64,
+    pub running: Vec<Running>,
+}
+
+pub struct Running {
+    pub unit: String,
+    pub step: String,
+    pub elapsed: Duration,
+}
+
+words! {
+    pub enum State {
+        /// It came from the cache whole, and no compiler started.
+        Reused = "reused",
+        /// Its steps were run or restored one by one.
+        Built = "built",
+        /// It would have to be built.
+        Stale = "stale",
+    }
+}
+
+serde_as_text!(State);
+
+pub struct UnitRecord {
+    pub operator: String,
+    pub backend: Backend,
+    pub name: String,
+    pub by_hand: Invocation,
+    pub state: State,
+    pub reason: String,
+    /// Why it went to the compiler as one step.
+    pub remark: Option<String>,
+    /// All that its steps printed, whenever they ran.
+    pub log: String,
+    /// How long its steps took, whenever they ran.
+    pub compile_time: Duration,
+    pub steps: Vec<StepRecord>,
+}
+
+impl UnitRecord {
+    pub(super) fn of(unit: &Unit) -> Self {
+        Self {
+            operator: unit.sandbox.operator.name.clone(),
+            backend: unit.sandbox.operator.backend,
+            name: unit.name.clone(),
+            by_hand: unit.by_hand.clone(),
+            state: State::Stale,
+            reason: String::new(),
+            remark: None,
+            log: String::new(),
+            compile_time: Duration::ZERO,
+            steps: Vec::new(),
+        }
+    }
+
+    /// The compiler time that this build spent on it.
+    pub fn time_spent(&self) -> Duration {
+        self.steps.iter().filter(|step| step.ran).map(|step| step.time).sum()
+    }
+}
+
+#[derive(Clone)]
+pub struct StepRecord {
+    pub label: String,
+    pub stage: &'static str,
+    pub command: Vec<String>,
+    /// The steps of the same unit that it waited for.
+    pub after: Vec<usize>,
+    pub slot: usize,
+    /// Since the build began.
+    pub start: Duration,
+    pub time: Duration,
+    /// In bytes.
+    pub peak_memory: u64,
+    /// False if it was restored from the cache.
+    pub ran: bool,
+    pub reason: &'static str,
+}

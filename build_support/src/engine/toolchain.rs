@@ -1,0 +1,233 @@
+//! The identity of a set of compilers, and the folders whose headers count as theirs.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::cache::Cache;
+use crate::cache::status::file_fingerprint;
+use crate::plan::Flags;
+use crate::sys::digest::{Ingredients, fingerprint};
+use crate::sys::env::Env;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process::{self, Invocation, PATIENCE};
+use crate::sys::threads::{self, both};
+
+/// Variables that add header folders. What they add is neither locked nor the compiler's own.
+const INCLUDE_VARIABLES: &[&str] = &["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
+
+/// Other variables that change what a C++ compiler makes.
+const COMPILER_VARIABLES: &[&str] = &[
+    "GCC_EXEC_PREFIX",
+    "COMPILER_PATH",
+    "SOURCE_DATE_EPOCH",
+    "CCC_OVERRIDE_OPTIONS",
+    "SDKROOT",
+    "CONDA_BUILD_SYSROOT",
+    "NIX_CFLAGS_COMPILE",
+    "NIX_HARDENING_ENABLE",
+    "CL",
+    "_CL_",
+];
+
+/// Variables that choose a program's shared libraries.
+const LOADER_VARIABLES: &[&str] = &["LD_LIBRARY_PATH", "LD_PRELOAD"];
+
+#[derive(Clone, Default)]
+pub struct Toolchain {
+    /// Part of every cache key.
+    pub identity: Ingredients,
+    /// The programs and data files behind the identity.
+    pub tools: Vec<PathBuf>,
+    /// A line for each of those and for each library that they load: its hash, a space, and its path.
+    pub contents: String,
+    /// The path by which its driver was found, if that was a link to one of `tools`.
+    pub found_at: Option<PathBuf>,
+    /// The words of the flags that variables add.
+    pub user_flags: Vec<String>,
+    /// Whether a wrapper script sets variables for the programs that it starts.
+    pub wrapper_sets_variables: bool,
+    pub include_roots: Vec<PathBuf>,
+    /// The variables through which a user could make it read other headers.
+    pub flag_variables: Vec<&'static str>,
+    /// The compiler's own description of its version.
+    pub version: String,
+}
+
+impl Toolchain {
+    /// Asks a GCC-like compiler, whose arguments select a language, what it runs and where it searches.
+    pub fn of_compiler(compiler: &Invocation, env: &Env, cache: &Cache) -> Result<Self> {
+        let ask = |args: &[&str]| {
+            let mut command = compiler.clone().args(args).command(env);
+            INCLUDE_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+            // clang puts its folder into its commands.
+            command.current_dir("/");
+            process::ask(command, PATIENCE)
+        };
+        let empty = if cfg!(windows) { "NUL" } else { "/dev/null" };
+        // `-save-temps` gives the intermediate files fixed names, and `-###` writes none.
+        let (output, plan) =
+            both(|| ask(&["-v", "-E", empty]), || ask(&["-###", "-save-temps", "-c", empty]));
+        let commands = driver_commands(&plan.unwrap_or_default());
+        let output = output?;
+        let searched =
+            output.lines().skip_while(|line| !line.starts_with("#include <...>")).skip(1);
+        let roots = searched.map_while(|line| line.strip_prefix(' ')).map(PathBuf::from);
+        // The driver may be a wrapper such as ccache. The programs that it starts are the compiler.
+        let mut tools = vec![compiler.program.clone()];
+        for words in driver_commands(&output).iter().chain(&commands) {
+            tools.extend(env.which_helper(&words[0]));
+            // Such as a plugin, or a GPU's bitcode libraries.
+            let named = words[1..].iter().flat_map(|word| word.split('=')).map(PathBuf::from);
+            tools.extend(named.filter(|path| path.is_absolute()));
+        }
+
+        let version = output.lines().find(|line| line.contains(" version ")).unwrap_or_default();
+        let mut toolchain = Self { version: version.trim().to_owned(), ..Self::default() };
+        toolchain.identity.add("host compiler version", &toolchain.version);
+        toolchain.add_tools("host compiler", tools, cache)?;
+        // These show the flags that a wrapper or a configuration file adds, wherever it gets them.
+        toolchain.identity.add("host compiler", fingerprint(format!("{commands:?}")));
+        toolchain.add_loaded_libraries(env, cache)?;
+        toolchain.watch_wrapper(&compiler.program, env);
+        toolchain.add_include_roots(roots);
+        toolchain.flag_variables.extend(INCLUDE_VARIABLES);
+        toolchain.add_variables(env, &[INCLUDE_VARIABLES, COMPILER_VARIABLES].concat());
+        Ok(toolchain)
+    }
+
+    /// Adds the contents of those `tools` that exist.
+    pub fn add_tools(
+        &mut self,
+        name: &str,
+        tools: impl IntoIterator<Item = PathBuf>,
+        cache: &Cache,
+    ) -> Result<()> {
+        let known = self.tools.len();
+        for tool in tools {
+            if tool.is_file() && !self.tools.contains(&tool) {
+                self.tools.push(tool);
+            }
+        }
+        let new = self.tools[known..].to_vec();
+        self.add_contents(name, &new, cache)
+    }
+
+    /// Records the path by which the driver was found. It is no part of the identity.
+    pub fn set_found_at(&mut self, path: &Path, cache: &Cache) -> Result<()> {
+        self.contents += &format!("{} {}\n", file_fingerprint(path, cache)?, path.display());
+        self.found_at = Some(path.to_owned());
+        Ok(())
+    }
+
+    fn add_contents(&mut self, name: &str, files: &[PathBuf], cache: &Cache) -> Result<()> {
+        for (file, hash) in files.iter().zip(threads::each(files, |it| file_fingerprint(it, cache)))
+        {
+            let hash = hash?;
+            self.identity.add(name, hash);
+            self.contents.push_str(&format!("{hash} {}\n", file.display()));
+        }
+        Ok(())
+    }
+
+    /// Most of clang and of the assembler is in shared libraries.
+    fn add_loaded_libraries(&mut self, env: &Env, cache: &Cache) -> Result<()> {
+        let mut question = Ingredients::of("loaded libraries").with("tools", &self.contents);
+        for name in LOADER_VARIABLES {
+            question.add(name, env.unwatched(name).unwrap_or_default().display());
+        }
+        question.add("index", fingerprint(std::fs::read("/etc/ld.so.cache").unwrap_or_default()));
+        let answer = cache.note(question.key()).unwrap_or_else(|| {
+            let ldd = Invocation::new("ldd").args(self.tools.iter().map(|tool| tool.display()));
+            // It fails if any of them is a script or a data file, and still lists the rest.
+            let answer = process::run(ldd.command(env)).map(|ldd| ldd.output).unwrap_or_default();
+            cache.put_note(question.key(), &answer);
+            answer
+        });
+        let mut libraries = Vec::new();
+        for line in answer.lines() {
+            let found = line.split_once(" => ").and_then(|(_, rest)| rest.rsplit_once(" (0x"));
+            let library = found.map(|(path, _)| PathBuf::from(path));
+            libraries.extend(library.filter(|path| !libraries.contains(path) && path.is_file()));
+        }
+        self.add_contents("the compiler's libraries", &libraries, cache)
+    }
+
+    /// Has Cargo watch the variables that `program` reads, if it is a script. Says whether the
+    /// script also sets one that compilers read.
+    pub fn watch_wrapper(&self, program: &Path, env: &Env) -> bool {
+        let script = script_text(program).unwrap_or_default();
+        for after in script.split('$').skip(1) {
+            let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+            let name = after.trim_start_matches('{').split(|c| !is_in_name(c)).next();
+            let is_exported = |name: &&str| name.starts_with(|c: char| c.is_ascii_uppercase());
+            if let Some(name) = name.filter(is_exported).filter(|it| !["PATH", "PWD"].contains(it))
+            {
+                env.watch(name);
+            }
+        }
+        let read_by_compilers = [INCLUDE_VARIABLES, COMPILER_VARIABLES, LOADER_VARIABLES].concat();
+        script
+            .split(['\n', '\t', ' ', ';'])
+            .filter_map(|word| word.split_once('='))
+            .any(|(name, _)| read_by_compilers.contains(&name) || name.starts_with("NV_"))
+    }
+
+    pub fn add_include_roots(&mut self, roots: impl IntoIterator<Item = PathBuf>) {
+        for root in roots.into_iter().map(|root| files::normalize(&root)) {
+            if root.is_absolute() && root.is_dir() && !self.include_roots.contains(&root) {
+                self.include_roots.push(root);
+            }
+        }
+    }
+
+    /// Like [`Self::add_variables`], for those that add flags.
+    pub fn add_flag_variables(&mut self, env: &Env, names: &[&'static str]) -> Result<()> {
+        self.flag_variables.extend(names);
+        self.add_variables(env, names);
+        for flags in names.iter().filter_map(|name| env.text(name)) {
+            Flags::check_no_hidden_input(&flags)?;
+            self.user_flags.extend(flags.split_whitespace().map(str::to_owned));
+        }
+        Ok(())
+    }
+
+    pub fn add_variables(&mut self, env: &Env, names: &[&str]) {
+        for name in names {
+            if let Some(value) = env.text(name) {
+                self.identity.add(name, value);
+            }
+        }
+    }
+}
+
+/// `-march=native` makes the processor an input, which matters to a cache that machines share.
+pub fn processor_if_native(flags: &[String]) -> Ingredients {
+    if !flags.iter().any(|flag| flag.contains("=native")) {
+        return Ingredients::default();
+    }
+    let description = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let is_stable = |line: &&str| {
+        ["model name", "flags", "Features", "CPU part"].iter().any(|key| line.starts_with(key))
+    };
+    let first_core = description.lines().take_while(|line| !line.is_empty());
+    Ingredients::default()
+        .with("processor", fingerprint(first_core.filter(is_stable).collect::<String>()))
+}
+
+/// The words of each command that a GCC-like driver prints under `-v` or `-###`.
+pub fn driver_commands(output: &str) -> Vec<Vec<String>> {
+    let mut commands = Vec::new();
+    for line in output.lines().filter(|line| line.starts_with(' ')) {
+        commands.extend(shlex::split(line).filter(|words| words.len() > 1));
+    }
+    commands
+}
+
+/// The text of `program`, if it is a script.
+fn script_text(program: &Path) -> Option<String> {
+    let (mut file, mut start) = (File::open(program).ok()?, [0; 2]);
+    file.read_exact(&mut start).ok().filter(|()| start == *b"#!")?;
+    std::io::read_to_string(file).ok()
+}

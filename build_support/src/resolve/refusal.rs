@@ -1,0 +1,77 @@
+//! Saying why candidates cannot be used, and what would make one usable.
+
+use super::choice::Alternatives;
+use super::machine::Machine;
+use super::resolver::{CandidateRejection, HostProfile, Verdict};
+use crate::plan::Operator;
+use crate::sys::error::Error;
+
+/// The error for when nothing fits. A lone candidate's reasons are told in full.
+pub fn nothing_fits(
+    module: &Alternatives,
+    verdicts: &[Verdict],
+    host: &HostProfile,
+    machine: &Machine,
+) -> Error {
+    let sources = module.operators.iter().flat_map(|operator| {
+        let verdict = verdicts.iter().filter(|verdict| verdict.id == operator.name);
+        verdict
+            .flat_map(|verdict| &verdict.rejections)
+            .map(|reason| in_full(operator, reason, host, machine))
+    });
+    let sources: Vec<_> = sources.collect();
+    if let ([_], Err(error)) = (verdicts, Error::all(sources.clone())) {
+        return error;
+    }
+    let error = Error::new(format!("nothing can provide `{}` here", module.name))
+        .details(describe(verdicts));
+    sources.iter().flat_map(Error::remedies).fold(error, Error::help)
+}
+
+/// Each rejected candidate, with a line for each of its reasons.
+pub fn describe(verdicts: &[Verdict]) -> Vec<String> {
+    let lines = |verdict: &Verdict| {
+        let kind = if verdict.is_prebuilt { "prebuilt" } else { "from source" };
+        let reasons = verdict.rejections.iter().map(|reason| format!("  - {reason}"));
+        [format!("{} ({}, {kind})", verdict.id, verdict.backend)]
+            .into_iter()
+            .chain(reasons)
+            .collect::<Vec<_>>()
+    };
+    verdicts.iter().filter(|verdict| !verdict.rejections.is_empty()).flat_map(lines).collect()
+}
+
+/// The error for an operator whose back end is not compiled into this opsmith.
+pub fn needs_feature(Operator { name, backend, .. }: &Operator) -> Error {
+    Error::new(format!("operator `{name}` needs opsmith's `{backend}` feature"))
+        .help(format!("add `features = [\"{backend}\"]` to opsmith under [build-dependencies]"))
+}
+
+/// The error for an operator that supports none of the `selected` architectures.
+pub fn unsupported_gpus(operator: &Operator, selected: &str) -> Error {
+    let (name, supported) = (&operator.name, &operator.architecture.supported);
+    Error::new(format!(
+        "operator `{name}` supports {supported}, and the selected architectures are {selected}"
+    ))
+    .help("set OPSMITH_ARCH to an architecture that it supports")
+    .help("or set `architecture.optional = true`, to leave it out of such builds")
+}
+
+fn in_full(
+    operator: &Operator,
+    reason: &CandidateRejection,
+    host: &HostProfile,
+    machine: &Machine,
+) -> Error {
+    match operator.backend.builder().explain(reason, operator, host, machine) {
+        Some(error) => error,
+        None if matches!(reason, CandidateRejection::BackendNotSupported { .. }) => {
+            needs_feature(operator)
+        }
+        None => Error::new(format!(
+            "operator `{}` cannot be built from source: {reason}",
+            operator.name
+        ))
+        .help("`cargo opsmith select` shows the candidates; OPSMITH_SELECT chooses among them"),
+    }
+}
