@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use opsmith::Result;
-use opsmith::bindings::check;
-use opsmith::emit::receipt::{Operator, Receipt, Toolchain, Unit};
-use opsmith::sys::files;
+use opsmith::tool::receipt::{Operator, Receipt, Toolchain, Unit};
+use opsmith::tool::{BINDINGS_CHECK, files};
 use serde_json::{Value, json};
 
 use crate::project::Project;
@@ -46,7 +45,7 @@ pub fn write(project: &Project, receipt: &Receipt) -> Result<()> {
     let is_c_family = |it: &&Operator| it.backend.description().compiles_sources;
     let units = receipt.providers().filter(is_c_family).flat_map(|operator| &operator.units);
     let entries: Value =
-        units.filter(|unit| !unit.name.starts_with(check::NAME)).map(entry).collect();
+        units.filter(|unit| !unit.name.starts_with(BINDINGS_CHECK)).map(entry).collect();
     files::update(&path, format!("{entries:#}\n")).map(drop)
 }
 

@@ -3,11 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use opsmith::lock::scan::{Include, Style, scan};
-use opsmith::lock::walk;
-use opsmith::plan::SourcePath;
-use opsmith::sys::document::quoted_list;
-use opsmith::sys::files;
+use opsmith::tool::{Include, SourcePath, Style, expand_patterns, files, quoted_list, scan};
 use opsmith::{Error, Result};
 
 /// Each kind of source: its extension, the name of its operator, and the `backend` to write.
@@ -26,7 +22,7 @@ const HINTS: &str = "\
 /// The `[operator.NAME]` tables for the sources under `root`.
 pub fn operators(root: &Path) -> Result<String> {
     let all: BTreeSet<_> =
-        walk::expand(root, &"**/*".parse()?, &mut BTreeSet::new())?.into_iter().collect();
+        expand_patterns(root, &"**/*".parse()?, &mut BTreeSet::new())?.into_iter().collect();
     let manifests = all.iter().filter(|path| path.relative().ends_with("/Cargo.toml"));
     let other_crates: Vec<_> = manifests.map(|path| format!("{}/", path.parent())).collect();
     let is_own =
@@ -46,7 +42,7 @@ pub fn operators(root: &Path) -> Result<String> {
             globs
                 .iter()
                 .flat_map(|glob| glob.parse())
-                .any(|glob: opsmith::plan::Pattern| glob.matches(path))
+                .any(|glob: opsmith::tool::Pattern| glob.matches(path))
         };
         // Exclude the sources that other sources include, and those of nested crates.
         let exclude = all

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use opsmith::lock::verify::{self, Change, Difference};
-use opsmith::plan::SourcePath;
-use opsmith::sys::document::{inline, quoted, quoted_list};
-use opsmith::sys::files;
-use opsmith::sys::text::{count, identifier};
+use opsmith::tool::{
+    Change, Difference, SourcePath, count, difference_table, files, identifier, inline, quoted,
+    quoted_list,
+};
 use opsmith::{Digest, Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -193,7 +192,7 @@ impl Plan {
         }
         let (drifted, all) = (differences.len(), count(all.len(), "file"));
         Err(Error::new(format!("{drifted} of {all} drifted from the plan of `{}`", self.operator))
-            .details(verify::table(&differences))
+            .details(difference_table(&differences))
             .help("put the locked versions of these files in the package, then import again")
             .help("or run `cargo opsmith init` to lock the files as they are"))
     }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use opsmith::sys::error::IoContext;
-use opsmith::sys::files;
+use opsmith::tool::{IoContext, files};
 use opsmith::{Digest, Result};
 
 const FILE: &str = "opsmith-files.txt";

@@ -2,16 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::cache::Cache;
-use opsmith::cache::names::NamesBelow;
-use opsmith::cache::status::file_fingerprint;
-use opsmith::cargo::Target;
-use opsmith::emit::{receipt, stamp};
-use opsmith::resolve::machine::Machine;
-use opsmith::sys::env::Env;
-use opsmith::sys::error::IoContext;
-use opsmith::sys::files;
-use opsmith::{Error, Result, lock};
+use opsmith::tool::{
+    Cache, Env, IoContext, LOCK_FILE, Machine, NamesBelow, Target, file_fingerprint, files,
+    receipt, stamp,
+};
+use opsmith::{Error, Result};
 
 use crate::project::Project;
 
@@ -20,7 +15,7 @@ use crate::project::Project;
 pub fn check(project: &Project, cache: &Cache) -> Result<()> {
     let (env, target) = (Env::from_process(), Target::default());
     let machine = Machine::new(&env, &target, cache);
-    let lock = project.package.root.join(lock::FILE);
+    let lock = project.package.root.join(LOCK_FILE);
     let mut errors = Vec::new();
     for out_dir in out_dirs(&project.build_dir, &project.package.name) {
         let path = out_dir.join(stamp::FILE);

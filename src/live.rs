@@ -1,8 +1,7 @@
 //! Runs a build while showing its progress.
 
 use opsmith::Result;
-use opsmith::emit::progress::{ProgressFile, RunningStep, Snapshot};
-use opsmith::pipeline::{self, Context, Goal, Outcome};
+use opsmith::tool::{Context, Goal, Outcome, ProgressFile, RunningStep, Snapshot, run_pipeline};
 
 use crate::progress::{ProgressDisplay, Task};
 use crate::ui;
@@ -11,7 +10,7 @@ use crate::ui;
 pub fn run(context: &Context, goal: Goal) -> Result<Outcome> {
     let file = ProgressFile::new(&context.env, &context.package.name);
     let mut display = ProgressDisplay::new();
-    let outcome = pipeline::run(context, goal, &mut |build| {
+    let outcome = run_pipeline(context, goal, &mut |build| {
         file.write(build);
         display.show(&[task(build)]);
     })?;

@@ -24,8 +24,7 @@ use std::process::ExitCode;
 
 use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser};
 use opsmith::Result;
-use opsmith::bindings::generate;
-use opsmith::sys::env::Env;
+use opsmith::tool::{Env, argument_variables};
 
 /// Locks, inspects and prebuilds the GPU kernels that opsmith builds
 #[derive(Parser)]
@@ -65,8 +64,7 @@ fn run(command: commands::Command) -> Result<()> {
     unsafe {
         cargo::Config::load()?.export_env();
         // bindgen's variables are meant for other crates. Our bindings must not vary by machine.
-        generate::argument_variables(&Env::from_process())
-            .for_each(|name| std::env::remove_var(name));
+        argument_variables(&Env::from_process()).for_each(|name| std::env::remove_var(name));
     }
     command.run()
 }

@@ -5,13 +5,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use opsmith::engine::toolchain::Toolchain;
-use opsmith::lock::scan::{Directive, Include, Style, scan};
-use opsmith::lock::survey::Survey;
-use opsmith::plan::{Operator, Pattern, SourcePath};
-use opsmith::sys::env::Env;
-use opsmith::sys::files;
-use opsmith::sys::process::Invocation;
+use opsmith::tool::{
+    Directive, Env, Include, Invocation, Operator, Pattern, SourcePath, Style, Survey, Toolchain,
+    files, scan,
+};
 use opsmith::{Error, Result};
 
 use crate::project::LoadedPlan;

@@ -1,8 +1,7 @@
 //! Finds the lock's outdated bundles, which no build can use any more.
 
-use opsmith::bundle::{self, Manifest};
-use opsmith::lock::{Lock, LockedBundle};
-use opsmith::sys::text::{count, list};
+use opsmith::resolver::Manifest;
+use opsmith::tool::{BUNDLE_FORMAT, Lock, LockedBundle, count, list};
 
 use crate::ui;
 
@@ -10,7 +9,7 @@ use crate::ui;
 pub fn is_current(bundle: &LockedBundle, lock: &Lock) -> bool {
     let built = Manifest::of_locked(bundle).ok().zip(lock.operators.get(&bundle.operator));
     built.is_some_and(|(manifest, operator)| {
-        manifest.format == bundle::FORMAT
+        manifest.format == BUNDLE_FORMAT
             && manifest.plan_digest == operator.digest
             && manifest.bindings_digest == operator.bindings.map(|bindings| bindings.digest)
     })

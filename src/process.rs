@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use opsmith::sys::error::IoContext;
+use opsmith::tool::IoContext;
 use opsmith::{Error, Result};
 
 /// The standard output of a command that must succeed.
@@ -11,7 +11,7 @@ pub fn output_of(command: &mut Command) -> Result<String> {
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
-    let program = opsmith::sys::files::name(command.get_program().as_ref());
+    let program = opsmith::tool::files::name(command.get_program().as_ref());
     let verb = command.get_args().next().unwrap_or_default().display();
     let stderr = String::from_utf8_lossy(&output.stderr);
     Err(Error::new(format!("`{program} {verb}` failed"))

@@ -3,16 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction};
-use opsmith::cache::Cache;
-use opsmith::cargo::{Package, feature_variable};
-use opsmith::lock::roots::Roots;
-use opsmith::lock::verify::{Verified, verify};
-use opsmith::lock::write::{Draft, Regenerate};
-use opsmith::plan::{self, Plan};
-use opsmith::sys::env::Env;
-use opsmith::sys::files;
-use opsmith::sys::text::{count, list, suggest};
-use opsmith::{Error, Result, lock};
+use opsmith::tool::{
+    Cache, Draft, Env, LOCK_FILE, PLAN_FILE, Package, Plan, Regenerate, Roots, Verified,
+    check_revisions, count, feature_variable, files, list, suggest, verify,
+};
+use opsmith::{Error, Result};
 
 use crate::cargo::{self, Member};
 use crate::ui;
@@ -93,7 +88,7 @@ impl Scope {
             let names = list(projects.iter().map(|project| &project.package.name));
             projects.retain(Project::has_plan);
             if projects.is_empty() {
-                return Err(Error::new(format!("no package has an {}", plan::FILE))
+                return Err(Error::new(format!("no package has an {}", PLAN_FILE))
                     .details([format!("looked at {names}")])
                     .help("run `cargo opsmith init -p NAME` to write one"));
             }
@@ -149,7 +144,7 @@ impl Project {
     }
 
     pub fn has_plan(&self) -> bool {
-        self.package.root.join(plan::FILE).exists()
+        self.package.root.join(PLAN_FILE).exists()
     }
 
     pub fn load_plan(&self) -> Result<LoadedPlan> {
@@ -173,7 +168,7 @@ impl Project {
 
     /// Works out the lock for a package's first plan, whose TOML is `text`. It writes nothing.
     pub fn draft_first_lock(&self, text: &str) -> Result<Draft> {
-        let mut taken = [plan::FILE, lock::FILE].into_iter();
+        let mut taken = [PLAN_FILE, LOCK_FILE].into_iter();
         if let Some(name) =
             taken.find(|name| self.package.root.join(name).symlink_metadata().is_ok())
         {
@@ -185,11 +180,11 @@ impl Project {
 
     /// Writes a first plan, and the lock that [`Self::draft_first_lock`] worked out for it.
     pub fn save_first_plan(&self, text: &str, draft: &Draft) -> Result<()> {
-        files::update(&self.package.root.join(plan::FILE), text)?;
+        files::update(&self.package.root.join(PLAN_FILE), text)?;
         draft.save(&self.package.root)?;
         let units = draft.surveys.values().map(|survey| survey.units.len()).sum();
         let units = count(units, "unit");
-        ui::status("Created", format!("{} and {}, with {units}", plan::FILE, lock::FILE));
+        ui::status("Created", format!("{} and {}, with {units}", PLAN_FILE, LOCK_FILE));
         Ok(())
     }
 }
@@ -202,7 +197,7 @@ impl LoadedPlan {
 
     pub fn draft(&self, regenerate: Regenerate) -> Result<Draft> {
         let draft = Draft::new(&self.plan, &self.roots, &self.cache, regenerate)?;
-        lock::revision::check(&draft, &self.plan, &self.roots, &Env::from_process())?;
+        check_revisions(&draft, &self.plan, &self.roots, &Env::from_process())?;
         Ok(draft)
     }
 

@@ -1,8 +1,7 @@
 //! Reads the receipts that earlier builds left behind.
 
-use opsmith::cache::Cache;
-use opsmith::cargo::Package;
-use opsmith::emit::receipt::{Origin, Receipt, VERSION, last_key};
+use opsmith::tool::receipt::{Origin, Receipt, VERSION, last_key};
+use opsmith::tool::{Cache, Package};
 use opsmith::{Error, Result};
 
 pub fn parse(json: &str) -> Result<Receipt> {

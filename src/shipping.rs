@@ -4,13 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
-use opsmith::lock::roots::Roots;
-use opsmith::lock::survey::Survey;
-use opsmith::lock::{self, Lock};
-use opsmith::plan::{self, Plan, SourcePath, Tree};
-use opsmith::sys::files;
-use opsmith::sys::text::count;
-use opsmith::{Error, Result, bindings};
+use opsmith::tool::{
+    BINDINGS_FILE, LOCK_FILE, Lock, PLAN_FILE, Plan, Roots, SourcePath, Survey, Tree, count, files,
+};
+use opsmith::{Error, Result};
 
 use crate::project::Project;
 use crate::ui;
@@ -66,7 +63,7 @@ pub fn needed<'a>(
         Some(dir?.join(path.relative()))
     };
     let has_bindings = lock.operators.values().any(|operator| operator.bindings.is_some());
-    let own = [plan::FILE, lock::FILE].into_iter().chain(has_bindings.then_some(bindings::FILE));
+    let own = [PLAN_FILE, LOCK_FILE].into_iter().chain(has_bindings.then_some(BINDINGS_FILE));
     let sources = surveys.into_iter().flat_map(|survey| survey.files.keys());
     // A bundle with a URL is downloaded, and need not be shipped.
     let bundles = lock.bundles.iter().filter(|bundle| bundle.url.is_none());

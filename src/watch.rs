@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use opsmith::lock::survey::Surveyor;
-use opsmith::plan;
+use opsmith::tool::{PLAN_FILE, Surveyor};
 
 use crate::project::{LoadedPlan, Project};
 
@@ -22,7 +21,7 @@ impl Watcher {
     /// Records the present state of the project's files. Files from earlier calls stay watched,
     /// because a plan with an error in it names no files.
     pub fn observe(&mut self, project: &Project) {
-        self.0.insert(project.package.root.join(plan::FILE), None);
+        self.0.insert(project.package.root.join(PLAN_FILE), None);
         if let Ok(LoadedPlan { plan, roots, cache }) = project.load_plan() {
             let mut surveyor = Surveyor::new(&plan, &roots, &cache);
             for operator in &plan.operators {

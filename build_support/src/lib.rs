@@ -16,58 +16,44 @@
 //! opsmith::build();
 //! ```
 //!
-//! The crate then gets one module for each operator from
+//! The crate then gets one Rust module for each operator from
 //! `include!(concat!(env!("OUT_DIR"), "/operators.rs"));`.
 
-#![warn(missing_docs)]
+// Without `tool` only the public API is exported, and all of that needs documentation. What only
+// the command calls is then unreachable, so no code is generated for it. Builds with `tool` still
+// report dead code.
+#![cfg_attr(not(feature = "tool"), warn(missing_docs), allow(dead_code, unused_imports))]
 
-#[doc(hidden)]
-pub mod backend;
-#[doc(hidden)]
-pub mod bindings;
-#[doc(hidden)]
-pub mod bundle;
-#[doc(hidden)]
-pub mod cache;
-#[doc(hidden)]
-pub mod cargo;
-#[doc(hidden)]
-pub mod emit;
-#[doc(hidden)]
-pub mod engine;
-#[doc(hidden)]
-pub mod lock;
-#[doc(hidden)]
-pub mod pipeline;
-#[doc(hidden)]
-pub mod plan;
-#[doc(hidden)]
-pub mod product;
-#[doc(hidden)]
-pub mod resolve;
-#[doc(hidden)]
-pub mod sys;
-
+mod backend;
+mod bindings;
 mod build;
+mod bundle;
+mod cache;
+mod cargo;
+mod emit;
+mod engine;
+mod lock;
+mod pipeline;
+mod plan;
+mod product;
+#[cfg(test)]
+#[path = "../tests/properties/mod.rs"]
+mod properties;
+mod resolve;
+mod sys;
+#[cfg(feature = "tool")]
+#[doc(hidden)]
+pub mod tool;
 
-#[doc(inline)]
 pub use backend::opencl::program as opencl;
 
-/// Where this copy of the library is, for the crates that `cargo opsmith new` writes.
-#[doc(hidden)]
-pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
-
 pub use crate::build::{Build, Report, build};
-#[doc(inline)]
 pub use crate::sys::digest::Digest;
-#[doc(inline)]
 pub use crate::sys::error::{Error, Result};
-#[doc(inline)]
 pub use resolver::CandidateRejection;
 
 /// Choosing among prebuilt bundles and back ends, with every reason against each.
 pub mod resolver {
-    #[doc(inline)]
     pub use crate::{
         backend::Backend,
         backend::cuda::{

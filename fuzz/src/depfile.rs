@@ -2,6 +2,7 @@
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     assert!(
-        opsmith::engine::depfile::parse(text).iter().map(String::len).sum::<usize>() <= text.len()
+        opsmith::tool::testing::parse_depfile(text).iter().map(String::len).sum::<usize>()
+            <= text.len()
     );
 });

@@ -8,8 +8,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use cargo_platform::{Cfg, Platform};
-use opsmith::sys::env::Env;
-use opsmith::sys::files;
+use opsmith::tool::{Env, files};
 use opsmith::{Error, Result};
 use serde::Deserialize;
 

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::sys::document::quoted;
-use opsmith::sys::files;
+use opsmith::tool::{files, quoted};
 use opsmith::{Error, Result};
 use toml_edit::DocumentMut;
 
@@ -34,7 +33,7 @@ impl LibrarySource {
                     git(url.unwrap_or(id).split('?').next().unwrap_or(id), commit)
                 }
                 Some(("registry" | "sparse", _)) => String::new(),
-                _ => path(Path::new(opsmith::SOURCE_DIR))?,
+                _ => path(Path::new(opsmith::tool::SOURCE_DIR))?,
             },
         };
         // `cargo package` needs a version even beside `git` or `path`.

@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 pub use config::Config;
 pub use dependency::LibrarySource;
 pub use metadata::{Member, workspace};
-use opsmith::sys::env::Env;
+use opsmith::tool::Env;
 pub use options::{BuildOptions, PackageBuild};
 pub use platform::Platform;
 

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 
 use opsmith::Result;
-use opsmith::pipeline::Context;
-use opsmith::sys::threads::both;
+use opsmith::tool::{Context, both};
 
 use super::{Member, Platform};
 use crate::project::{self, Project, Scope};

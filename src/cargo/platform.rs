@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use opsmith::Result;
-use opsmith::cargo::{Package, feature_variable};
-use opsmith::pipeline::Context;
-use opsmith::sys::env::Env;
+use opsmith::tool::{Context, Env, Package, feature_variable};
 
 use super::Config;
 use crate::process::output_of;

@@ -1,10 +1,8 @@
 //! `build`: runs the build script's pipeline outside Cargo, where its progress can be shown.
 
 use opsmith::Result;
-use opsmith::cache::Cache;
-use opsmith::emit::receipt::{Origin, Receipt, State};
-use opsmith::pipeline::{self, Goal};
-use opsmith::sys::text::{count, list};
+use opsmith::tool::receipt::{Origin, Receipt, State};
+use opsmith::tool::{Cache, Goal, count, list, run_pipeline};
 
 use super::lock::Lock;
 use crate::cargo::{BuildOptions, PackageBuild};
@@ -59,7 +57,7 @@ impl Build {
             // Write the file before compiling, since the editor needs it most when the build fails.
             let LoadedPlan { plan, roots, .. } = project.load_plan()?;
             context.relock_if_asked(&plan, &roots)?;
-            let planned = pipeline::run(context, Goal::Explain, &mut |_| {})?;
+            let planned = run_pipeline(context, Goal::Explain, &mut |_| {})?;
             compile_commands::write(project, &planned.receipt)?;
             ui::status("Wrote", ui::path(&project.package.root.join(compile_commands::FILE)));
         }

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use opsmith::cache::Cache as Store;
-use opsmith::sys::env::Env;
-use opsmith::sys::text::{count, parse_size};
+use opsmith::tool::{Cache as Store, Env, count, parse_size};
 use opsmith::{Error, Result};
 use serde_json::json;
 

@@ -2,20 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use opsmith::backend::cuda::images::required_driver;
-use opsmith::backend::cuda::toolkit::Toolkit;
-use opsmith::bindings::generate::check_libclang;
-use opsmith::cache::Cache;
-use opsmith::cargo::Package;
-use opsmith::lock::write::Regenerate;
-use opsmith::pipeline::{self, Context, Goal};
-use opsmith::plan::{self, Plan};
-use opsmith::resolve::host::Language;
-use opsmith::resolve::machine::Machine;
 use opsmith::resolver::Fit;
-use opsmith::sys::error::IoContext;
-use opsmith::sys::files;
-use opsmith::sys::text::{count, list};
+use opsmith::tool::{
+    Cache, Context, Goal, IoContext, Language, Machine, PLAN_FILE, Package, Plan, Regenerate,
+    Toolkit, check_libclang, count, files, list, required_driver, run_pipeline,
+};
 use opsmith::{Error, Result};
 use serde::Serialize;
 use serde_json::json;
@@ -153,10 +144,10 @@ fn probe(mut context: Context, toolkit: &Toolkit, has_architectures: bool) -> Re
     }
     let context = Context::new(context.env)?;
     let root = &context.package.root;
-    files::write(&root.join(plan::FILE), PROBE_PLAN)?;
+    files::write(&root.join(PLAN_FILE), PROBE_PLAN)?;
     files::write(&root.join("probe.cu"), PROBE_SOURCE)?;
     LoadedPlan::new(Plan::load(&context.package)?)?.draft(Regenerate::Outdated)?.save(root)?;
-    let receipt = pipeline::run(&context, Goal::Build, &mut |_| {})?.receipt;
+    let receipt = run_pipeline(&context, Goal::Build, &mut |_| {})?.receipt;
     let (architectures, time) = (list(receipt.architectures()), ui::time(receipt.seconds));
     Ok(format!("compiled a kernel for {architectures} in {time}"))
 }

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use opsmith::emit::receipt::{Module, Origin, Receipt, State, Unit};
-use opsmith::pipeline::{self, Goal};
-use opsmith::sys::process::quote;
-use opsmith::sys::text::{count, list};
+use opsmith::tool::receipt::{Module, Origin, Receipt, State, Unit};
+use opsmith::tool::{Goal, count, list, quote, run_pipeline};
 use opsmith::{Error, Result};
 use serde_json::json;
 
@@ -35,7 +33,7 @@ impl Explain {
     }
 
     fn explain(&self, PackageBuild { context, .. }: &PackageBuild) -> Result<()> {
-        let next = pipeline::run(context, Goal::Explain, &mut |_| {})?.receipt;
+        let next = run_pipeline(context, Goal::Explain, &mut |_| {})?.receipt;
         let last = receipt::last(&context.package, &context.cache);
         if self.format.json {
             let mut json = receipt::to_value(&next.to_line());

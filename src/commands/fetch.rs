@@ -2,15 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use opsmith::bundle::{Bundle, Shelf};
-use opsmith::lock::roots::Roots;
-use opsmith::lock::survey::Surveyor;
-use opsmith::lock::verify::{compare, table};
-use opsmith::lock::{self, Lock, LockedBundle, LockedOperator};
-use opsmith::pipeline::Context;
-use opsmith::plan::{Plan, Tree};
-use opsmith::resolve::refusal::describe;
-use opsmith::sys::text::count;
+use opsmith::tool::{
+    Bundle, Context, LOCK_FILE, Lock, LockedBundle, LockedOperator, Plan, Roots, Shelf, Surveyor,
+    Tree, compare, count, describe, difference_table,
+};
 use opsmith::{Error, Result};
 
 use crate::cargo::{BuildOptions, PackageBuild, Platform};
@@ -65,7 +60,7 @@ impl Fetch {
                 .resolve_dependencies(&flags)
                 .map_err(|error| error.help("to fetch for this package alone, pass --no-deps"))?;
             for (member, features) in found {
-                if member.dir().join(lock::FILE).exists() && seen.insert(member.id.clone()) {
+                if member.dir().join(LOCK_FILE).exists() && seen.insert(member.id.clone()) {
                     let project = Project::new(member, None, &dependent.work_dir);
                     let context =
                         platform.context(&project.package, &features, &project.work_dir)?;
@@ -193,8 +188,8 @@ fn check_trees(LoadedPlan { plan, roots, cache }: &LoadedPlan, lock: &Lock) -> R
         let is_otherwise_same =
             found.settings == locked.settings && found.files().eq(locked.files());
         if survey.absent_tree.is_none() && is_otherwise_same && found.trees != locked.trees {
-            return Err(Error::new(format!("a tree of `{}` is not the one in {}", operator.name, lock::FILE))
-                .details(table(&compare(locked, &found, roots)))
+            return Err(Error::new(format!("a tree of `{}` is not the one in {}", operator.name, LOCK_FILE))
+                .details(difference_table(&compare(locked, &found, roots)))
                 .help("if the download was edited, run `cargo opsmith cache clear --downloads` and fetch again")
                 .help("if the lock was made from another copy of the tree, run `cargo opsmith lock`"));
         }

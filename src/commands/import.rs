@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use opsmith::plan::SourcePath;
-use opsmith::sys::text::short_list;
+use opsmith::tool::{SourcePath, short_list};
 use opsmith::{Error, Result};
 
 use super::init::PLAN_HEADING;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use opsmith::sys::files;
-use opsmith::{Error, Result, lock};
+use opsmith::tool::{LOCK_FILE, files};
+use opsmith::{Error, Result};
 use toml_edit::{DocumentMut, Item};
 
 use super::lock::Lock;
@@ -36,7 +36,7 @@ impl Init {
             let operators = discovery::operators(&project.package.root)?;
             let text = PLAN_HEADING.to_owned() + &inherited_defaults(&project.member) + &operators;
             project.save_first_plan(&text, &project.draft_first_lock(&text)?)?;
-        } else if !project.package.root.join(lock::FILE).exists() {
+        } else if !project.package.root.join(LOCK_FILE).exists() {
             Lock::with_format(Format::default()).lock(&project)?;
         }
         add_build_script(&project, &manifest, self.scope.plan_dir.as_deref())?;

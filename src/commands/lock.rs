@@ -3,13 +3,10 @@
 use std::collections::BTreeSet;
 
 use opsmith::Result;
-use opsmith::bindings;
-use opsmith::lock;
-use opsmith::lock::roots::Roots;
-use opsmith::lock::verify::{self, Difference};
-use opsmith::lock::write::{Draft, Regenerate};
-use opsmith::plan::SourcePath;
-use opsmith::sys::text::{count, list, strings};
+use opsmith::tool::{
+    BINDINGS_FILE, Difference, Draft, LOCK_FILE, Regenerate, Roots, SourcePath, compare, count,
+    difference_table, list, strings,
+};
 use serde_json::{Value, json};
 
 use crate::outdated;
@@ -73,10 +70,10 @@ impl Lock {
         let mut listing = PackageListing::start(project);
         let regenerate = if self.regenerate { Regenerate::All } else { Regenerate::Outdated };
         let draft = loaded.draft(regenerate)?;
-        let is_first = !plan.root().join(lock::FILE).exists();
-        let had_bindings = plan.root().join(bindings::FILE).exists();
+        let is_first = !plan.root().join(LOCK_FILE).exists();
+        let had_bindings = plan.root().join(BINDINGS_FILE).exists();
         let written = draft.save(plan.root())?;
-        if is_first || !had_bindings && written.contains(&bindings::FILE) {
+        if is_first || !had_bindings && written.contains(&BINDINGS_FILE) {
             // Cargo lists only files that exist, so ask again now that the new files do.
             listing = PackageListing::start(project);
         }
@@ -94,7 +91,7 @@ impl Lock {
         });
         self.format.report(json, changes.iter().flat_map(Change::lines));
         match written.is_empty() {
-            true => ui::status("Unchanged", format!("{name}: {} is up to date", lock::FILE)),
+            true => ui::status("Unchanged", format!("{name}: {} is up to date", LOCK_FILE)),
             false => ui::status("Locked", format!("{name}: wrote {}", list(written))),
         }
         project.unknown_features(plan).iter().for_each(ui::warn_of);
@@ -109,7 +106,7 @@ fn changes<'a>(draft: &'a Draft, roots: &Roots) -> Vec<Change<'a>> {
     let change = |operator: &'a String| {
         let (kind, differences, units) = match (old.get(operator), new.get(operator)) {
             (Some(old), Some(new)) => {
-                let differences = verify::compare(old, new, roots);
+                let differences = compare(old, new, roots);
                 let units = differences.iter().flat_map(|each| each.units.clone()).collect();
                 (!differences.is_empty()).then_some((Kind::Changed, differences, units))?
             }
@@ -130,7 +127,7 @@ impl Change<'_> {
         let (operator, units) =
             (ui::STRONG.apply_to(self.operator), count(self.units.len(), "unit"));
         let headline = format!("{operator}: {}, {units} affected", self.kind.word());
-        [headline].into_iter().chain(ui::indented(verify::table(&self.differences))).collect()
+        [headline].into_iter().chain(ui::indented(difference_table(&self.differences))).collect()
     }
 
     fn to_json(&self) -> Value {

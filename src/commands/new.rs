@@ -2,11 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::cargo::Package;
-use opsmith::lock::write::Regenerate;
-use opsmith::plan::Plan;
-use opsmith::sys::error::IoContext;
-use opsmith::sys::files;
+use opsmith::tool::{IoContext, Package, Plan, Regenerate, files};
 use opsmith::{Error, Result};
 
 use crate::cargo::LibrarySource;
@@ -59,7 +55,7 @@ impl New {
             }
         })?;
         ui::status("Created", format!("`{}` from the {} template", package.name, self.template));
-        let folder = opsmith::sys::process::quote(&self.path.to_string_lossy());
+        let folder = opsmith::tool::quote(&self.path.to_string_lossy());
         ui::help(format!("try it with `cd {folder} && cargo run`"));
         Ok(())
     }

@@ -2,11 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::bundle::Shelf;
-use opsmith::lock::{self, Lock, LockedBundle};
-use opsmith::pipeline::Goal;
-use opsmith::sys::error::IoContext;
-use opsmith::sys::files;
+use opsmith::tool::{Goal, IoContext, LOCK_FILE, Lock, LockedBundle, Shelf, files};
 use opsmith::{Digest, Error, Result};
 use serde_json::json;
 
@@ -96,7 +92,7 @@ impl Pack {
             lock.bundles.push(bundle);
         }
         lock.bundles.sort();
-        files::update(&root.join(lock::FILE), lock.to_string())?;
+        files::update(&root.join(LOCK_FILE), lock.to_string())?;
         if self.format.json {
             ui::print(json!({ "package": project.package.name, "bundles": packed }));
         }
@@ -110,7 +106,7 @@ impl Pack {
         let (current, outdated): (_, Vec<_>) =
             lock.bundles.iter().cloned().partition(|bundle| outdated::is_current(bundle, &lock));
         lock.bundles = current;
-        files::update(&root.join(lock::FILE), lock.to_string())?;
+        files::update(&root.join(LOCK_FILE), lock.to_string())?;
         for bundle in &outdated {
             let file = bundle.path.as_ref().map(|path| root.join(path.relative()));
             let is_ours = |file: &PathBuf| {

@@ -3,10 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use opsmith::cache::Cache;
-use opsmith::emit::progress::{ProgressFile, Snapshot};
-use opsmith::sys::env::Env;
-use opsmith::sys::files;
+use opsmith::tool::{Cache, Env, ProgressFile, Snapshot, files};
 use opsmith::{Error, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -2,14 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::bundle::Shelf;
-use opsmith::lock::verify::verify;
-use opsmith::pipeline::Context;
-use opsmith::resolve::choice::Alternatives;
-use opsmith::resolve::decision::{Decider, Judgement};
-use opsmith::resolve::refusal::describe;
 use opsmith::resolver::{Backend, HostProfile, Selection, Verdict};
-use opsmith::sys::files;
+use opsmith::tool::{Alternatives, Context, Decider, Judgement, Shelf, describe, files, verify};
 use opsmith::{Error, Result};
 use serde_json::json;
 

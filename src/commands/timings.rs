@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use opsmith::cache::Cache;
-use opsmith::sys::env::Env;
-use opsmith::sys::files;
+use opsmith::tool::{Cache, Env, files};
 use opsmith::{Error, Result};
 
 use crate::project::Scope;

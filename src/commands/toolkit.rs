@@ -3,13 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use opsmith::backend::cuda::toolkit::{self, Located};
-use opsmith::cache::Cache;
-use opsmith::cargo::Target;
 use opsmith::resolver::Version;
-use opsmith::sys::env::Env;
-use opsmith::sys::error::IoContext;
-use opsmith::sys::files;
+use opsmith::tool::{
+    Cache, Env, IoContext, Located, Target, files, installed_toolkits, locate_toolkit,
+    toolkit_not_found,
+};
 use opsmith::{Error, Result};
 use serde_json::json;
 
@@ -62,7 +60,7 @@ impl Toolkit {
         let env = Env::from_process();
         match self {
             Self::Install { version, if_missing } => {
-                match if if_missing { toolkit::locate(&env)? } else { None } {
+                match if if_missing { locate_toolkit(&env)? } else { None } {
                     Some(found) => {
                         let nvcc = found.nvcc.display();
                         ui::status("Found", format!("{nvcc}, through {}", found.found_by));
@@ -72,7 +70,7 @@ impl Toolkit {
             }
             Self::List { format } => list(format, &env)?,
             Self::Path { version: None } => {
-                let found = toolkit::locate(&env)?.ok_or_else(toolkit::not_found)?;
+                let found = locate_toolkit(&env)?.ok_or_else(toolkit_not_found)?;
                 ui::print(root_of(&found, &env).display());
             }
             Self::Path { version: Some(version) } => {
@@ -89,9 +87,9 @@ impl Toolkit {
 }
 
 fn list(format: Format, env: &Env) -> Result<()> {
-    let used = toolkit::locate(env)?;
+    let used = locate_toolkit(env)?;
     let used_root = used.as_ref().map(|used| root_of(used, env));
-    let mut roots = toolkit::installed(env);
+    let mut roots = installed_toolkits(env);
     roots.retain(|root| has_nvcc(root, env));
     let real = |root: &PathBuf| dunce::canonicalize(root).ok();
     let is_used = |root: &PathBuf| real(root) == used_root;
@@ -204,7 +202,7 @@ fn has_nvcc(root: &Path, env: &Env) -> bool {
 /// The toolkit's root. `found` may be a wrapper script, so this asks nvcc. Without a host compiler
 /// nvcc cannot answer, and the root is taken to be the folder above `bin`.
 fn root_of(found: &Located, env: &Env) -> PathBuf {
-    let probe = |cache| toolkit::Toolkit::probe(found, env, &Target::default(), &cache);
+    let probe = |cache| opsmith::tool::Toolkit::probe(found, env, &Target::default(), &cache);
     let above_bin = || found.nvcc.ancestors().nth(2).unwrap_or(&found.nvcc).to_owned();
     Cache::open(env, None).and_then(probe).map_or_else(|_| above_bin(), |toolkit| toolkit.root())
 }

@@ -3,11 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use opsmith::lock::roots::Roots;
-use opsmith::lock::verify::Verified;
-use opsmith::plan::SourcePath;
-use opsmith::sys::files;
-use opsmith::sys::text::{Names, count, suggest};
+use opsmith::tool::{Names, Roots, SourcePath, Verified, count, files, suggest};
 use opsmith::{Error, Result};
 
 use crate::inventory::{Inventory, link_between};

@@ -1,10 +1,7 @@
 //! `verify`: the checks for CI. A build is not enough, since Cargo goes by file times alone.
 
-use opsmith::lock::roots::Roots;
-use opsmith::lock::verify::{Verified, verify};
-use opsmith::lock::write::Regenerate;
-use opsmith::sys::text::count;
-use opsmith::{Error, Result, bindings};
+use opsmith::tool::{BINDINGS_FILE, Regenerate, Roots, Verified, count, verify};
+use opsmith::{Error, Result};
 use serde_json::json;
 
 use crate::project::{LoadedPlan, Project, Scope};
@@ -79,7 +76,7 @@ fn check_bindings(loaded: &LoadedPlan, verified: &Verified) -> Result<()> {
     Error::all(differing.map(|(operator, _)| {
         Error::new(format!(
             "the bindings of `{operator}` in {} are not what its header gives",
-            bindings::FILE
+            BINDINGS_FILE
         ))
         .help("run `cargo opsmith lock --regenerate`")
     }))

@@ -2,11 +2,7 @@
 
 use std::path::Path;
 
-use opsmith::lock::revision::REPOSITORY_VARIABLES;
-use opsmith::plan::Revision;
-use opsmith::sys::env::Env;
-use opsmith::sys::error::IoContext;
-use opsmith::sys::files;
+use opsmith::tool::{Env, IoContext, REPOSITORY_VARIABLES, Revision, files};
 use opsmith::{Error, Result};
 
 use crate::inventory::Inventory;

@@ -5,9 +5,7 @@ use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use opsmith::bundle::MAX_SIZE;
-use opsmith::sys::error::IoContext;
-use opsmith::sys::files;
+use opsmith::tool::{IoContext, MAX_BUNDLE_SIZE, files};
 use opsmith::{Digest, Error, Result};
 use ureq::Agent;
 use ureq::http::StatusCode;
@@ -139,7 +137,7 @@ impl Transfer<'_> {
         let (mut done, mut display) = (start, ProgressDisplay::new());
         self.partial.seek(io::SeekFrom::Start(start)).map_err(Failure::Disk)?;
         // A server need not say how much it will send, so the bytes are counted too.
-        while done.max(total.unwrap_or(0)) <= MAX_SIZE {
+        while done.max(total.unwrap_or(0)) <= MAX_BUNDLE_SIZE {
             let length = body.read(&mut buffer).map_err(ureq::Error::from)?;
             if length == 0 {
                 return Ok(());
@@ -156,7 +154,10 @@ impl Transfer<'_> {
                 details: Vec::new(),
             }]);
         }
-        Err(Failure::Permanent(format!("it is larger than the limit of {}", ui::size(MAX_SIZE))))
+        Err(Failure::Permanent(format!(
+            "it is larger than the limit of {}",
+            ui::size(MAX_BUNDLE_SIZE)
+        )))
     }
 
     fn length(&self) -> Result<u64> {

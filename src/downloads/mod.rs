@@ -5,12 +5,8 @@ pub mod http;
 
 use std::path::PathBuf;
 
-use opsmith::cache::Cache;
-use opsmith::plan::Revision;
-use opsmith::sys::env::Env;
-use opsmith::sys::error::IoContext;
-use opsmith::sys::files;
-use opsmith::{Digest, Error, Result, bundle};
+use opsmith::tool::{BUNDLE_EXTENSION, Cache, Env, IoContext, Revision, files};
+use opsmith::{Digest, Error, Result};
 
 use crate::inventory::Inventory;
 
@@ -33,7 +29,7 @@ impl Download {
             let parts = name.trim_end_matches(files::PARTIAL).split_once('.');
             path.is_file()
                 && parts.is_some_and(|(hash, extension)| {
-                    hash.parse::<Digest>().is_ok() && extension == bundle::EXTENSION
+                    hash.parse::<Digest>().is_ok() && extension == BUNDLE_EXTENSION
                 })
         };
         let bundles = files::entries(&dir.join("bundles")).into_iter().filter(is_bundle);

@@ -1,6 +1,6 @@
 //! Finds the longest chain of steps that wait for each other. More cores cannot shorten it.
 
-use opsmith::emit::receipt::{Receipt, Step, Unit};
+use opsmith::tool::receipt::{Receipt, Step, Unit};
 
 #[derive(Default)]
 pub struct CriticalPath<'a> {

@@ -7,9 +7,8 @@ mod timeline;
 use std::path::Path;
 
 use maud::{Markup, PreEscaped, html};
-use opsmith::emit::receipt::{Receipt, State, Unit};
-use opsmith::sys::files;
-use opsmith::sys::text::{count, list};
+use opsmith::tool::receipt::{Receipt, State, Unit};
+use opsmith::tool::{count, files, list};
 use opsmith::{Error, Result};
 
 use crate::ui;

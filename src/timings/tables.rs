@@ -4,7 +4,7 @@ use std::cmp::{Ordering, Reverse};
 use std::fmt::Display;
 
 use maud::{Markup, html};
-use opsmith::emit::receipt::{Receipt, State, Unit};
+use opsmith::tool::receipt::{Receipt, State, Unit};
 
 use super::timeline::colour;
 use crate::ui;

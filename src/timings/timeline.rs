@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use opsmith::emit::receipt::{Receipt, Step, Unit};
+use opsmith::tool::receipt::{Receipt, Step, Unit};
 
 use super::critical_path::CriticalPath;
 use crate::ui;

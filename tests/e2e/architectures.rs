@@ -80,14 +80,14 @@ fn sources_of_architectures_are_tried_in_order() {
 
 #[test]
 fn a_later_probe_finds_the_gpu_that_an_earlier_one_cannot() {
-    use opsmith::backend::cuda::devices::{cuda_gpus, cuda_probes};
+    use opsmith::tool::testing::{cuda_gpus, cuda_probes};
     let project = Project::empty();
     let mut probes = cuda_probes(None);
     assert_eq!(probes[1].program.to_str(), Some("/usr/lib/wsl/lib/nvidia-smi"));
     probes[0].program = project.outside("absent");
     probes[1].program = project.stand_in("wsl/nvidia-smi", "printf '8.6\\r\\n'");
     assert_eq!(
-        cuda_gpus(&probes, &opsmith::sys::env::Env::from_process()),
+        cuda_gpus(&probes, &opsmith::tool::Env::from_process()),
         Ok(vec!["86".parse().unwrap()])
     );
 }

@@ -2,9 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::cargo::Package;
-use opsmith::plan::Plan;
-use opsmith::sys::files;
+use opsmith::tool::{Package, Plan, files};
 
 use crate::support::REPOSITORY;
 

@@ -3,7 +3,7 @@
 mod program;
 
 use opsmith::opencl::Log;
-use opsmith::pipeline::Goal;
+use opsmith::tool::Goal;
 use serde_json::json;
 
 use crate::support::{Project, tool};

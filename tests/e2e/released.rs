@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use opsmith::bundle::Bundle;
-use opsmith::lock::Lock;
+use opsmith::tool::{Bundle, Lock};
 
 use crate::support::{Project, REPOSITORY};
 

@@ -27,7 +27,7 @@ fn package(units: usize) -> Project {
 /// The unoptimised build script's peak memory, in MiB.
 fn measure(project: &Project, what: &str) -> u64 {
     let (command, start) = (project.script_command(), Instant::now());
-    let finished = opsmith::sys::process::run(command).unwrap();
+    let finished = opsmith::tool::testing::run(command).unwrap();
     assert!(finished.status.success(), "{}", finished.output);
     println!("{what}: {:.2?}, {} MiB", start.elapsed(), finished.peak_memory >> 20);
     finished.peak_memory >> 20

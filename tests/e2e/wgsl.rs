@@ -8,7 +8,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use opsmith::pipeline::Goal;
+use opsmith::tool::Goal;
 use serde_json::Value;
 
 use crate::support::{Project, Run, tool};

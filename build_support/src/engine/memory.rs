@@ -19,6 +19,7 @@ impl Memory {
     }
 
     /// A budget that takes no notice of the machine.
+    #[cfg(test)]
     pub fn fixed(budget: u64) -> Self {
         Self { budget, at_start: None }
     }

@@ -16,7 +16,7 @@ pub use architecture::{ArchList, Architecture, Supported};
 pub use bindings::{BindingOptions, Derive, EnumStyle, HeaderLanguage, RustPath};
 pub use compiler::{Define, Standard, read_optimization};
 pub use flags::Flags;
-pub use operator::{Operator, Output, Upstream};
+pub use operator::{Operator, Output};
 pub use path::{Pattern, SourcePath};
 pub use tree::{Revision, Tree};
 pub use when::{Cfg, Effects, Library, Match, Tests, When};

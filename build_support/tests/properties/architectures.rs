@@ -1,10 +1,10 @@
 //! Spelling architectures, and what runs where.
 
-use opsmith::backend::cuda::arch::{Capability, Fit, Form, Image, Request, Variant};
-use opsmith::backend::cuda::images::expand;
-use opsmith::plan::ArchList;
+use crate::backend::cuda::arch::{Capability, Fit, Form, Image, Request, Variant};
+use crate::backend::cuda::images::expand;
+use crate::plan::ArchList;
 
-use crate::{ARCHS, GPUS, for_cases, pick, picks};
+use super::{ARCHS, GPUS, for_cases, pick, picks};
 
 fn fit(image: &str, gpu: &str) -> Option<Fit> {
     image.parse::<Image>().unwrap().fit(gpu.parse().unwrap())

@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use opsmith::cache::Cache;
-use opsmith::cargo::Package;
-use opsmith::lock::Lock;
-use opsmith::lock::roots::Roots;
-use opsmith::lock::verify::verify;
-use opsmith::lock::write::{Draft, Regenerate};
-use opsmith::plan::Plan;
-use opsmith::sys::document::{quoted, quoted_list};
-use opsmith::sys::env::Env;
-use opsmith::sys::files;
+use crate::cache::Cache;
+use crate::cargo::Package;
+use crate::lock::Lock;
+use crate::lock::roots::Roots;
+use crate::lock::verify::verify;
+use crate::lock::write::{Draft, Regenerate};
+use crate::plan::Plan;
+use crate::sys::document::{quoted, quoted_list};
+use crate::sys::env::Env;
+use crate::sys::files;
 
-use crate::{for_cases, pick, picks};
+use super::{for_cases, pick, picks};
 
 const ODD: [&str; 8] = ["plain", "with space", "é ü", "a;b", "-dash", "a#b=c", "{[]}", "日本"];
 

@@ -1,8 +1,8 @@
 //! The include scan, the dry run and the dependency list, on the forms that trip such parsers.
 
-use opsmith::backend::cuda::dry_run::DryRun;
-use opsmith::engine::depfile;
-use opsmith::lock::scan::{Directive, scan};
+use crate::backend::cuda::dry_run::DryRun;
+use crate::engine::depfile;
+use crate::lock::scan::{Directive, scan};
 
 fn includes(source: impl AsRef<[u8]>) -> Vec<String> {
     scan(source.as_ref())

@@ -1,10 +1,10 @@
 //! The resolver, on random candidates and machines.
 
+use crate::resolver::*;
+use crate::{CandidateRejection, Digest};
 use fastrand::Rng;
-use opsmith::resolver::*;
-use opsmith::{CandidateRejection, Digest};
 
-use crate::{ARCHS, GPUS, for_cases, pick, picks};
+use super::{ARCHS, GPUS, for_cases, pick, picks};
 
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 const VERSIONS: [Version; 4] =

@@ -3,12 +3,12 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use opsmith::engine::memory::{Memory, available};
-use opsmith::engine::scheduler::{Attempt, End, Task, schedule};
-use opsmith::engine::slots::Slots;
-use opsmith::engine::unit::Cost;
+use crate::engine::memory::{Memory, available};
+use crate::engine::scheduler::{Attempt, End, Task, schedule};
+use crate::engine::slots::Slots;
+use crate::engine::unit::Cost;
 
-use crate::for_cases;
+use super::for_cases;
 
 fn task(after: &[usize], seconds: u64, memory: u64) -> Task {
     Task {
@@ -109,7 +109,7 @@ fn only_idle_slots_are_lent() {
 fn the_tightest_cgroup_bounds_the_memory() {
     let root = tempfile::tempdir().unwrap();
     let write =
-        |path: &str, text: &str| opsmith::sys::files::write(&root.path().join(path), text).unwrap();
+        |path: &str, text: &str| crate::sys::files::write(&root.path().join(path), text).unwrap();
     write("proc/meminfo", "MemTotal: 900 kB\nMemAvailable:     100 kB\n");
     write("proc/self/cgroup", "0::/pod/job\n");
     write("sys/fs/cgroup/pod/job/memory.max", "max\n");

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use opsmith::sys::files;
+use opsmith::tool::files;
 use serde_json::{Value, json};
 
 use super::{Background, COMMAND, KERNEL, c_project, names, report, wait_until};

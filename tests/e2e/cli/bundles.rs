@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use opsmith::sys::files;
+use opsmith::tool::files;
 
 use super::{KERNEL, c_project, files_under, report};
 use crate::support::Project;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use opsmith::sys::files;
+use opsmith::tool::files;
 
 use super::{c_project, files_under, report, repository};
 

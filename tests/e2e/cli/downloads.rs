@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::sync::mpsc::{Receiver, channel};
 
-use opsmith::sys::files;
+use opsmith::tool::files;
 
 use super::bundles::pack;
 use super::{Background, c_project, files_under};

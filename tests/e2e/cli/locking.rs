@@ -1,8 +1,8 @@
 //! `lock` and `verify`.
 
 use opsmith::Digest;
-use opsmith::bindings::Bindings;
-use opsmith::lock::Lock;
+use opsmith::tool::Lock;
+use opsmith::tool::testing::Bindings;
 use serde_json::json;
 
 use super::{c_project, files_under, report};

@@ -33,7 +33,7 @@ fn the_commands_page() {
     project.root = top;
     // As if it had been installed already, which spares the download.
     let installed = project.outside("data/opsmith/toolkits/13.0");
-    opsmith::sys::files::create_parent(&installed).unwrap();
+    opsmith::tool::files::create_parent(&installed).unwrap();
     symlink(toolkit(), installed).unwrap();
     run_page(project.env("CARGO_TARGET_DIR", "target"), "commands.md")
         .says(&["1 unit built", "compiled a kernel"]);

@@ -23,7 +23,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
-use opsmith::sys::files;
+use opsmith::tool::files;
 use serde_json::Value;
 
 use crate::support::{Project, Run, wait_until};

@@ -1,10 +1,10 @@
 //! `select`: each reason against a candidate, from a case that gives it.
 
-use opsmith::bundle::Manifest;
-use opsmith::lock::Lock;
 use opsmith::resolver::{
-    Candidate, CandidateRejection, CudaProfile, HostProfile, Needs, Prebuilt, Version, resolve,
+    Candidate, CandidateRejection, CudaProfile, HostProfile, Manifest, Needs, Prebuilt, Version,
+    resolve,
 };
+use opsmith::tool::Lock;
 use serde_json::Value;
 
 use super::bundles::pack;

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use opsmith::cargo::Package;
-use opsmith::plan::Plan;
+use opsmith::tool::{Package, Plan};
 use serde_json::Value;
 
 use crate::support::Project;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use opsmith::sys::files;
+use opsmith::tool::files;
 
 use super::{COMMAND, files_under, report};
 use crate::support::{Project, REPOSITORY, Run};

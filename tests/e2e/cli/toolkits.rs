@@ -25,7 +25,7 @@ fn a_toolkit_is_installed_once_and_whole() {
         .file("../bin/pip-fails", "")
         .cli(&["toolkit", "install"])
         .fails(&["pip could not install CUDA 13.0"]);
-    assert!(opsmith::sys::files::names(&toolkits).is_empty());
+    assert!(opsmith::tool::files::names(&toolkits).is_empty());
     project
         .remove("../bin/pip-fails")
         .cli(&["toolkit", "install"])

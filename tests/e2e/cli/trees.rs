@@ -133,5 +133,5 @@ fn a_bad_url_or_revision_fetches_nothing() {
         project.cli(&["fetch", "--no-deps"]).fails(&["`git fetch` failed"]);
     }
     assert!(!marker.exists());
-    assert!(opsmith::sys::files::names(&project.outside("cache/downloads/trees")).is_empty());
+    assert!(opsmith::tool::files::names(&project.outside("cache/downloads/trees")).is_empty());
 }

@@ -37,7 +37,7 @@ pub fn cuda_version() -> &'static str {
 
 /// A program that `scripts/test` installs.
 pub fn tool(name: &str) -> PathBuf {
-    let found = opsmith::sys::env::Env::from_process().which(name);
+    let found = opsmith::tool::Env::from_process().which(name);
     found.unwrap_or_else(|| panic!("{name} is not installed: run the tests with scripts/test"))
 }
 

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use opsmith::pipeline::{self, Context, Goal, Outcome};
-use opsmith::sys::env::Env;
+use opsmith::tool::{Context, Env, Goal, Outcome, run_pipeline};
 use tempfile::TempDir;
 
 use super::{REPOSITORY, Run, TARGET, shared_target_dir, toolkit};
@@ -203,7 +202,7 @@ impl Project {
         for (name, value) in self.script_command().get_envs() {
             env.set(name, value.unwrap_or_default());
         }
-        pipeline::run(&Context::new(env)?, goal, &mut |_| {})
+        run_pipeline(&Context::new(env)?, goal, &mut |_| {})
     }
 
     /// The build script as the last argument of the command `wrapper`.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use opsmith::pipeline::Goal;
+use opsmith::tool::Goal;
 use serde_json::Value;
 
 use super::Project;

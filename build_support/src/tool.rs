@@ -1,0 +1,79 @@
+//! What the command `cargo opsmith` uses of the library. Nothing here is stable, so the command
+//! depends on the library at an exact version.
+
+pub use crate::backend::cuda::images::required_driver;
+pub use crate::backend::cuda::toolkit::{
+    Located, Toolkit, installed as installed_toolkits, locate as locate_toolkit,
+    not_found as toolkit_not_found,
+};
+pub use crate::bindings::FILE as BINDINGS_FILE;
+pub use crate::bindings::check::NAME as BINDINGS_CHECK;
+pub use crate::bindings::generate::{argument_variables, check_libclang};
+pub use crate::bundle::{
+    Bundle, EXTENSION as BUNDLE_EXTENSION, FORMAT as BUNDLE_FORMAT, MAX_SIZE as MAX_BUNDLE_SIZE,
+    Shelf,
+};
+pub use crate::cache::Cache;
+pub use crate::cache::names::NamesBelow;
+pub use crate::cache::status::file_fingerprint;
+pub use crate::cargo::{Package, Target, feature_variable};
+pub use crate::emit::progress::{ProgressFile, RunningStep, Snapshot};
+pub use crate::engine::toolchain::Toolchain;
+pub use crate::lock::revision::{REPOSITORY_VARIABLES, check as check_revisions};
+pub use crate::lock::roots::Roots;
+pub use crate::lock::scan::{Directive, Include, Style, scan};
+pub use crate::lock::survey::{Survey, Surveyor};
+pub use crate::lock::verify::{
+    Change, Difference, Verified, compare, table as difference_table, verify,
+};
+pub use crate::lock::walk::expand as expand_patterns;
+pub use crate::lock::write::{Draft, Regenerate};
+pub use crate::lock::{FILE as LOCK_FILE, Lock, LockedBundle, LockedOperator};
+pub use crate::pipeline::{Context, Goal, Outcome, run as run_pipeline};
+pub use crate::plan::{FILE as PLAN_FILE, Operator, Pattern, Plan, Revision, SourcePath, Tree};
+pub use crate::resolve::choice::Alternatives;
+pub use crate::resolve::decision::{Decider, Judgement};
+pub use crate::resolve::host::Language;
+pub use crate::resolve::machine::Machine;
+pub use crate::resolve::refusal::describe;
+pub use crate::sys::document::{inline, quoted, quoted_list};
+pub use crate::sys::env::Env;
+pub use crate::sys::error::IoContext;
+pub use crate::sys::process::{Invocation, quote};
+pub use crate::sys::text::{
+    Names, count, identifier, list, parse_size, short_list, strings, suggest,
+};
+pub use crate::sys::threads::both;
+
+/// Where this copy of the library is, for the crates that `cargo opsmith new` writes.
+pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
+
+pub mod files {
+    pub use crate::sys::files::{
+        PARTIAL, create_dir, create_parent, entries, exists, foreign, list, name, names, normalize,
+        read, read_regular, read_source, read_text, real_path, remove_dir, set_modified, update,
+        without_crlf, write,
+    };
+}
+
+pub mod receipt {
+    pub use crate::emit::receipt::{
+        FILE, Module, Operator, Origin, Receipt, State, Step, Toolchain, Unit, VERSION, last_key,
+    };
+}
+
+pub mod stamp {
+    pub use crate::emit::stamp::{FILE, NAMES, VACANT};
+}
+
+/// What only the end-to-end tests and the fuzz targets use.
+pub mod testing {
+    pub use crate::backend::cuda::devices::{cuda_gpus, cuda_probes};
+    pub use crate::backend::cuda::dry_run::DryRun;
+    pub use crate::backend::cuda::images::expand;
+    pub use crate::backend::cuda::supported::requests;
+    pub use crate::bindings::Bindings;
+    pub use crate::engine::depfile::parse as parse_depfile;
+    pub use crate::plan::ArchList;
+    pub use crate::sys::process::run;
+}
