@@ -67,6 +67,16 @@ impl<T: ToJson> ToJson for Vec<T> {
     }
 }
 
+impl<T: ToJson> ToJson for super::collections::Map<String, T> {
+    fn to_json(&self) -> JsonValue {
+        let mut object = JsonValue::new_object();
+        for (key, value) in self {
+            object[key] = value.to_json();
+        }
+        object
+    }
+}
+
 impl ToJson for BTreeMap<String, String> {
     fn to_json(&self) -> JsonValue {
         let mut object = JsonValue::new_object();

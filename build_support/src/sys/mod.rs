@@ -2,6 +2,7 @@
 
 pub mod ar;
 pub mod census;
+pub mod collections;
 pub mod digest;
 pub mod document;
 pub mod env;

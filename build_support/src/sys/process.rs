@@ -30,7 +30,9 @@ impl Invocation {
 
     #[must_use]
     pub fn args(mut self, args: impl IntoIterator<Item = impl ToString>) -> Self {
-        self.args.extend(args.into_iter().map(|arg| arg.to_string()));
+        for arg in args {
+            self.args.push(arg.to_string());
+        }
         self
     }
 

@@ -21,7 +21,11 @@ pub fn short_list(items: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 pub fn strings(items: impl IntoIterator<Item = impl Display>) -> Vec<String> {
-    items.into_iter().map(|item| item.to_string()).collect()
+    let mut strings = Vec::new();
+    for item in items {
+        strings.push(item.to_string());
+    }
+    strings
 }
 
 /// "1 file", "2 files".

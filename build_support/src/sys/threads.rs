@@ -1,22 +1,35 @@
-//! Doing a few things at once.
+//! Doing a few things at once. Tasks are boxed, so that spawning a thread is compiled only once.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread::{self, ScopedJoinHandle};
+use std::thread::{self, Scope, ScopedJoinHandle};
+
+pub type Task<'a> = Box<dyn FnOnce() + Send + 'a>;
 
 /// Runs `first` on this thread and `second` on another.
 pub fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
-    thread::scope(|scope| {
-        let second = scope.spawn(second);
-        (first(), join(second))
-    })
+    let (mut a, mut b) = (None, None);
+    run_all(Box::new(|| a = Some(first())), vec![Box::new(|| b = Some(second()))]);
+    (a.expect("the task ran"), b.expect("the task ran"))
 }
 
 /// Maps `items`, each on a thread of its own.
 pub fn each<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    thread::scope(|scope| {
-        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| work(item))).collect();
-        threads.into_iter().map(join).collect()
-    })
+    let (mut slots, mut tasks, mut results) = (Vec::new(), Vec::<Task>::new(), Vec::new());
+    for item in items {
+        slots.push((item, None));
+    }
+    for (item, result) in &mut slots {
+        tasks.push(Box::new(|| *result = Some(work(item))));
+    }
+    run_all(Box::new(|| ()), tasks);
+    for (_, result) in slots {
+        results.push(result.expect("the task ran"));
+    }
+    results
+}
+
+pub fn spawn<'s>(scope: &'s Scope<'s, '_>, task: Task<'s>) -> ScopedJoinHandle<'s, ()> {
+    scope.spawn(task)
 }
 
 /// Locks a mutex whose value stays valid even if another thread panicked while holding it.
@@ -24,6 +37,18 @@ pub fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn join<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+/// Runs `here` on this thread and each of `elsewhere` on a new thread. Passes on a task's panic.
+fn run_all(here: Box<dyn FnOnce() + '_>, elsewhere: Vec<Task>) {
+    thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for task in elsewhere {
+            threads.push(spawn(scope, task));
+        }
+        here();
+        for thread in threads {
+            if let Err(panic) = thread.join() {
+                std::panic::resume_unwind(panic);
+            }
+        }
+    });
 }
