@@ -5,6 +5,7 @@
 mod architectures;
 mod backends;
 mod boundary;
+mod boundary_flags;
 mod cli;
 mod docs;
 mod faults;

@@ -5,6 +5,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Backend, Job};
+use crate::bindings::check::front_end::FrontEnd;
+use crate::bindings::stand_ins::StandIns;
 use crate::bundle::{Bundle, Manifest};
 use crate::cargo::Target;
 use crate::emit::directives::{Directives, Linkage};
@@ -22,6 +24,7 @@ use crate::resolve::resolver::{CandidateRejection, HostProfile, Needs, Verdict};
 use crate::sys::document::Table;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
+use crate::sys::process::Invocation;
 
 /// The facts about a back end that never change.
 pub struct Description {
@@ -35,6 +38,8 @@ pub struct Description {
     pub has_architectures: bool,
     /// False if it needs a Cargo feature of opsmith's that is off.
     pub is_enabled: bool,
+    /// The headers that stand in for its toolkit's when bindings are generated.
+    pub stand_ins: &'static StandIns,
     /// The stand-in header that declares what its compiler includes in every source.
     pub prelude: &'static str,
     /// Its source code that decides what a unit comes to. This is part of cache keys.
@@ -49,6 +54,7 @@ impl Description {
         compiles_sources: true,
         has_architectures: false,
         is_enabled: true,
+        stand_ins: &StandIns::NONE,
         prelude: "c.h",
         rules: "",
     };
@@ -186,6 +192,16 @@ pub trait Builder: Sync {
     /// The unit that compiles one source for `gpus`.
     fn unit<'a>(&self, job: Job<'a>, source: &SourcePath, gpus: &[Gpu]) -> Result<Unit<'a>> {
         Err(Error::new(format!("the {} back end cannot compile {source}", job.operator.backend)))
+    }
+
+    /// What checks `source` against the bindings. `compiler` has the flags of the source's unit.
+    fn front_end<'a>(
+        &self,
+        job: Job<'a>,
+        source: &SourcePath,
+        compiler: Invocation,
+    ) -> Option<Box<dyn FrontEnd + 'a>> {
+        None
     }
 
     /// The operator's one program, whose files belong in `dir`, and a unit that checks it.

@@ -108,16 +108,17 @@ const _: () = ::core::assert!(
             .then(|| (place, text.trim().to_owned()))
     }
 
-    /// `cudaSuccess` and its kin, unless the header or the plan has its own.
+    /// Constants for the toolkits' error codes, except those that the header or the plan defines.
     fn error_codes(&self) -> String {
         let mut code = String::new();
-        for (name, values) in stand_ins::ERRORS {
-            let is_integer = matches!(
-                self.items.types.get(name),
-                Some(Shape::Alias(Type::Integer { size: 4, .. }))
-            );
-            if is_integer && self.replacement(name).is_none() {
-                for (constant, value) in stand_ins::constants(values) {
+        for toolkit in stand_ins::of_toolkits() {
+            for (name, values) in toolkit.errors {
+                let shape = self.items.types.get(name);
+                let is_integer = matches!(shape, Some(Shape::Alias(Type::Integer { size: 4, .. })));
+                if !is_integer || self.replacement(name).is_some() {
+                    continue;
+                }
+                for (constant, value) in toolkit.constants(values) {
                     if !self.items.places.iter().any(|place| place.name == constant) {
                         code += &format!("pub const {constant}: {name} = {value};\n");
                     }

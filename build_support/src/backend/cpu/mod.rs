@@ -1,5 +1,6 @@
 //! The `cpu` back end: C and C++ through the host compiler. Other back ends use it for such sources.
 
+pub mod front_end;
 mod settings;
 pub mod units;
 
@@ -7,6 +8,7 @@ use settings::CcPolicy;
 use units::Additions;
 
 use super::{Builder, Description, Job};
+use crate::bindings::check::front_end::FrontEnd;
 use crate::engine::unit::Unit;
 use crate::plan::{Operator, SourcePath};
 use crate::resolve::choice::Alternatives;
@@ -16,6 +18,7 @@ use crate::resolve::machine::Machine;
 use crate::resolver::{CandidateRejection, HostProfile};
 use crate::sys::document::Table;
 use crate::sys::error::{Error, Result};
+use crate::sys::process::Invocation;
 
 pub struct Cpu;
 
@@ -53,6 +56,15 @@ impl Builder for Cpu {
 
     fn uses_cpp(&self, settled: &Settled) -> bool {
         settled.sources.keys().any(|source| Language::of(source) != Some(Language::C))
+    }
+
+    fn front_end<'a>(
+        &self,
+        job: Job<'a>,
+        source: &SourcePath,
+        compiler: Invocation,
+    ) -> Option<Box<dyn FrontEnd + 'a>> {
+        Some(front_end::new(job, Language::of(source)?, compiler))
     }
 
     fn unit<'a>(&self, job: Job<'a>, source: &SourcePath, _: &[Gpu]) -> Result<Unit<'a>> {

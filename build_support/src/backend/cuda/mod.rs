@@ -6,6 +6,7 @@ pub mod devices;
 mod driver_stub;
 pub mod dry_run;
 mod flags;
+mod front_end;
 pub mod images;
 mod judge;
 mod kernels;
@@ -14,6 +15,7 @@ mod machine;
 mod runtime;
 pub mod settings;
 mod stages;
+mod stand_ins;
 pub mod supported;
 mod threads;
 pub mod toolkit;
@@ -27,6 +29,7 @@ use settings::{Cudart, DefaultStream};
 
 use super::cpu::{self, units::Additions};
 use super::{Backend, Builder, Description, Gpus, Job};
+use crate::bindings::check::front_end::FrontEnd;
 use crate::bundle::{Bundle, Manifest};
 use crate::cargo::Target;
 use crate::emit::directives::Directives;
@@ -46,6 +49,7 @@ use crate::sys::document::Table;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
+use crate::sys::process::Invocation;
 use crate::sys::text::{list, strings};
 
 pub struct Cuda;
@@ -56,6 +60,7 @@ impl Builder for Cuda {
             keys: &["nvcc", "cudart"],
             extensions: &["cu", "c", "cc", "cpp", "cxx"],
             has_architectures: true,
+            stand_ins: &stand_ins::ALL,
             prelude: "runtime.h",
             rules: concat!(
                 include_str!("dry_run.rs"),
@@ -200,6 +205,18 @@ impl Builder for Cuda {
         let all_are_cuda = Flags::choose_cuda_language(&job.operator.nvcc().flags.0)
             || Flags::choose_cuda_language(&job.settled.flags);
         Language::of(source).filter(|_| !all_are_cuda)
+    }
+
+    fn front_end<'a>(
+        &self,
+        job: Job<'a>,
+        source: &SourcePath,
+        compiler: Invocation,
+    ) -> Option<Box<dyn FrontEnd + 'a>> {
+        Some(match self.host_language(job, source) {
+            Some(language) => cpu::front_end::new(job, language, compiler),
+            None => front_end::new(job, compiler),
+        })
     }
 
     fn unit<'a>(&self, job: Job<'a>, source: &SourcePath, gpus: &[Gpu]) -> Result<Unit<'a>> {

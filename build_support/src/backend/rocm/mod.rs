@@ -1,8 +1,10 @@
 //! The `rocm` back end: HIP sources through hipcc.
 
 pub mod devices;
+mod front_end;
 pub mod gfx;
 mod hipcc;
+mod stand_ins;
 mod units;
 
 use std::path::PathBuf;
@@ -13,6 +15,7 @@ use hipcc::Tools;
 
 use super::cpu::{self, units::Additions};
 use super::{Backend, Builder, Description, Gpus, Job};
+use crate::bindings::check::front_end::FrontEnd;
 use crate::bundle::Manifest;
 use crate::emit::directives::{Directives, Linkage};
 use crate::engine::toolchain::Toolchain;
@@ -28,6 +31,7 @@ use crate::resolve::refusal::unsupported_gpus;
 use crate::resolver::{CandidateRejection as Rejection, HostProfile, Needs, Verdict};
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
+use crate::sys::process::Invocation;
 use crate::sys::text::{list, strings};
 
 /// AMD GPUs.
@@ -51,6 +55,7 @@ impl Builder for Rocm {
         &Description {
             extensions: &["hip", "cu", "c", "cc", "cpp", "cxx"],
             has_architectures: true,
+            stand_ins: &stand_ins::ALL,
             prelude: "hip.h",
             rules: concat!(include_str!("units.rs"), include_str!("../cpu/units.rs")),
             ..Description::USUAL
@@ -161,6 +166,18 @@ impl Builder for Rocm {
 
     fn is_among(&self, gpu: &Gpu, set: &Supported) -> bool {
         matches!(set, Supported::List(list) if list.names(Backend::Rocm).contains(&gpu.name()))
+    }
+
+    fn front_end<'a>(
+        &self,
+        job: Job<'a>,
+        source: &SourcePath,
+        compiler: Invocation,
+    ) -> Option<Box<dyn FrontEnd + 'a>> {
+        Some(match Language::of(source) {
+            Some(language) => cpu::front_end::new(job, language, compiler),
+            None => front_end::new(compiler),
+        })
     }
 
     fn unit<'a>(&self, job: Job<'a>, source: &SourcePath, gpus: &[Gpu]) -> Result<Unit<'a>> {

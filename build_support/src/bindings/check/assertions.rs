@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::expressions::{Dialect, TRAITS, Value, describe};
 use crate::bindings::items::{Function, Items, Record, Type, splice};
 use crate::bindings::outline::{Declaration, Definition, names_outside_brackets, outline};
-use crate::bindings::stand_ins::TENSOR_MAP;
+use crate::bindings::stand_ins::{Quirk, quirk};
 use crate::bindings::tokens::{
     Syntax, Token, closing, find, join, span, spells, split_at_commas, tokenize,
 };
@@ -273,8 +273,13 @@ impl<'a> Writer<'_, 'a> {
         };
         let finding = format!("`{bound}` has size {} in Rust, but not in {place}", layout.size);
         self.assert(&format!("sizeof({spelled}) == {}", layout.size), &finding);
-        // CUDA 13 doubled this type's alignment. Rust has the stricter one, which suits both.
-        let relation = if items.parts(&rust).contains(&TENSOR_MAP) { "<=" } else { "==" };
+        let mut relation = "==";
+        for part in items.parts(&rust) {
+            if let Some(Quirk::Alignment(_)) = quirk(part) {
+                // Rust has the strictest alignment of any release, which suits them all.
+                relation = "<=";
+            }
+        }
         let finding =
             format!("`{bound}` has alignment {} in Rust, but not in {place}", layout.align);
         self.assert(

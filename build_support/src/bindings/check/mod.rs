@@ -1,31 +1,34 @@
-//! Units that have the real compiler hold a source against the committed Rust bindings.
+//! Units in which the real compiler checks a source against the committed Rust bindings.
 //!
-//! A check preprocesses its source as the compile does, adds assertions to that text, and runs a
-//! front end on it. It makes no file, and shares none with the compile.
+//! A check preprocesses its source as the compile does, appends assertions to that text, and has
+//! the compiler's front end parse the result. A check has no output, and shares no file with the compile.
 
 mod assertions;
-mod compilers;
 mod expressions;
+pub mod front_end;
+mod line_markers;
 mod selection;
 
 use std::sync::LazyLock;
 
 use super::items::Items;
 use crate::backend::Job;
+use crate::engine::sandbox::View;
 use crate::engine::unit::{Compiler, Recipe, Reuse, Step, Unit};
 use crate::lock::survey::Survey;
 use crate::plan::SourcePath;
 use crate::sys::digest::{Fingerprint, fingerprint};
 use crate::sys::error::Result;
+use crate::sys::process::Invocation;
 use crate::sys::text::decode_source;
 use crate::sys::{files, process};
 pub use assertions::Bodies;
 use assertions::Scope;
-use compilers::{FrontEnd, Pass};
-pub use expressions::findings;
+pub use expressions::{Dialect, findings};
+use front_end::{FrontEnd, Pass, Stage, compiler_of};
 use selection::Need;
 
-/// Starts the name of every check.
+/// The start of every check's name.
 pub const NAME: &str = "the bindings against ";
 
 /// The code that decides what is checked, and how.
@@ -33,13 +36,15 @@ static RULES: LazyLock<Fingerprint> = LazyLock::new(|| {
     fingerprint(concat!(
         include_str!("mod.rs"),
         include_str!("assertions.rs"),
-        include_str!("compilers.rs"),
         include_str!("expressions.rs"),
+        include_str!("front_end.rs"),
+        include_str!("line_markers.rs"),
         include_str!("selection.rs"),
         include_str!("traits.hpp"),
         include_str!("../items.rs"),
         include_str!("../layout.rs"),
         include_str!("../outline.rs"),
+        include_str!("../stand_ins/mod.rs"),
         include_str!("../tokens.rs"),
     ))
 });
@@ -51,10 +56,10 @@ struct Check<'a> {
     rust: &'a str,
     need: Need,
     bodies: Bodies,
-    front_end: FrontEnd,
+    front_end: Box<dyn FrontEnd + 'a>,
 }
 
-/// The checks of one operator, whose sources are compiled by some of `units`.
+/// The checks of one operator. `units` must include the compiles of its sources.
 pub fn checks<'a>(
     job: Job<'a>,
     survey: &Survey,
@@ -62,22 +67,29 @@ pub fn checks<'a>(
     units: &[Unit<'a>],
     bodies: Bodies,
 ) -> Result<Vec<Unit<'a>>> {
-    let compiles: Vec<_> =
-        units.iter().filter(|it| it.sandbox.owner == job.sandbox.owner).collect();
+    let mut compiles = Vec::new();
+    for unit in units {
+        if unit.sandbox.owner == job.sandbox.owner {
+            compiles.push(unit);
+        }
+    }
     let needs = selection::needs(job, survey, rust, &compiles)?;
     let mut checks = Vec::new();
-    for ((source, compile), need) in job.settled.sources.keys().zip(compiles).zip(needs) {
+    for (index, source) in job.settled.sources.keys().enumerate() {
+        let (compile, need) = (compiles[index], needs[index]);
         if need == Need::Nothing {
             continue;
         }
+        let compiler = compiler_of(job, source, compile);
+        let Some(front_end) = job.builder().front_end(job, source, compiler) else { continue };
         let mut unit = job.new_unit(compile.toolchain, format!("{NAME}{source}"));
         unit.ingredients.extend(&compile.ingredients);
         unit.ingredients.add("opsmith's checks", *RULES);
+        unit.ingredients.add("opsmith's front end", fingerprint(front_end.rules()));
         unit.ingredients.add("the bindings", fingerprint(rust));
         unit.ingredients.add("what is checked", need);
-        unit.more_include_roots.clone_from(&compile.more_include_roots);
+        unit.more_include_roots = compile.more_include_roots.clone();
         unit.by_hand = compile.by_hand.clone();
-        let front_end = FrontEnd::of(job, source, &compile.by_hand);
         unit.compiler = Box::new(Check { job, source, rust, need, bodies, front_end });
         checks.push(unit);
     }
@@ -86,16 +98,17 @@ pub fn checks<'a>(
 
 impl Compiler for Check<'_> {
     fn recipe(&self, unit: &Unit) -> Result<Recipe> {
-        let mut passes = self.front_end.passes();
-        passes.truncate(match self.need {
-            Need::Nothing | Need::Signatures => 1,
-            Need::Layouts => 2,
-            Need::LayoutsOnEveryGpu => usize::MAX,
-        });
         let items = Items::read_for(&self.job.machine.target.triple, self.rust);
         let mut recipe = Recipe::default();
-        for pass in &passes {
-            self.add_pass(unit, pass, &items, &mut recipe)?;
+        self.add_pass(unit, Pass::Host, &items, &mut recipe)?;
+        let architectures = self.front_end.architectures();
+        let device_passes = match self.need {
+            Need::Nothing | Need::Signatures => 0,
+            Need::Layouts => architectures.len().min(1),
+            Need::LayoutsOnEveryGpu => architectures.len(),
+        };
+        for architecture in &architectures[..device_passes] {
+            self.add_pass(unit, Pass::Device(architecture), &items, &mut recipe)?;
         }
         Ok(recipe)
     }
@@ -106,86 +119,60 @@ impl Compiler for Check<'_> {
 }
 
 impl Check<'_> {
-    fn add_pass(&self, unit: &Unit, pass: &Pass, items: &Items, recipe: &mut Recipe) -> Result<()> {
-        let (sandbox, env) = (self.job.sandbox, self.job.machine.env);
-        let stem = format!("{}/{pass}", unit.dir);
-        let file = format!("{stem}.{}", self.front_end.extension());
-        let step = |invocation| Step {
-            variant: pass.to_string(),
-            depfile: None,
-            reuse: Reuse::Never,
-            ..Step::whole("check", invocation, unit, 0)
-        };
-        let preprocess = self.front_end.preprocess(pass, &file);
-        if !process::run(sandbox.command(&preprocess, env))?.status.success() {
-            // As a step it fails beside the compile, which has the better advice.
-            recipe.steps.push(Step { stage: "preprocess", ..step(preprocess) });
+    /// Preprocesses the source, appends the assertions, and adds the steps that parse the result.
+    fn add_pass(&self, unit: &Unit, pass: Pass, items: &Items, recipe: &mut Recipe) -> Result<()> {
+        let Job { sandbox, machine, .. } = self.job;
+        let file = format!("{}/{pass}.{}", unit.dir, self.front_end.extension());
+        let source = sandbox.spell(self.source, View::Sandbox);
+        let preprocess = self.front_end.preprocess(pass, &source, &file);
+        if !process::run(sandbox.command(&preprocess, machine.env))?.status.success() {
+            // The command fails again as a step, beside the compile, whose error has better advice.
+            recipe.steps.push(step("preprocess", pass, preprocess, unit));
             return Ok(());
         }
 
-        let text = decode_source(&files::read(&sandbox.dir.join(&file))?);
-        let scope = Scope {
-            place: format!("{}{}", self.source, self.front_end.describe(pass)),
-            dialect: self.front_end.dialect(),
-            bodies: self.bodies,
-            has_functions: *pass == Pass::Host,
-            has_every_type: self.need != Need::Signatures,
-        };
-        let probe = assertions::add(&text, items, &scope);
-        files::write(&sandbox.dir.join(&file), probe.text)?;
+        let path = sandbox.dir.join(&file);
+        let text = decode_source(&files::read(&path)?);
+        let probe = assertions::add(&text, items, &self.scope(pass));
+        files::write(&path, probe.text)?;
+        let depfile = format!("{file}.d");
+        recipe.given.push((depfile.clone(), line_markers::dependency_list(&text).into_bytes()));
 
-        let depfile = format!("{stem}.d");
-        recipe.given.push((depfile.clone(), dependency_list(&text).into_bytes()));
-        // cudafe++ lays types out as the host compiler does, unless flags or macros set the two apart.
-        let asks_host_compiler = probe.has_layouts && self.need == Need::LayoutsOnEveryGpu;
-        let commands = self.front_end.parse(self.job, pass, &stem, asks_host_compiler);
-        // Each command but the first reads what the one before it wrote.
-        let (mut inputs, last) = (Vec::new(), commands.len() - 1);
-        for (index, (invocation, output)) in commands.into_iter().enumerate() {
-            let outputs = Vec::from_iter(output.filter(|_| index < last));
-            let variant = if index == 0 { pass.to_string() } else { format!("{pass} compiler") };
-            let depfile = (index == 0).then(|| depfile.clone());
-            recipe.steps.push(Step {
-                variant,
-                inputs,
-                outputs: outputs.clone(),
-                depfile,
-                ..step(invocation)
-            });
-            inputs = outputs;
+        let is_thorough = probe.has_layouts && self.need == Need::LayoutsOnEveryGpu;
+        let (mut depfile, mut input) = (Some(depfile), None);
+        for Stage { invocation, output } in self.front_end.parse(pass, &file, is_thorough) {
+            let mut step = step("check", pass, invocation, unit);
+            step.depfile = depfile.take();
+            if let Some(input) = input {
+                step.variant += " compiler";
+                step.inputs.push(input);
+            }
+            step.outputs.extend_from_slice(output.as_slice());
+            recipe.steps.push(step);
+            input = output;
         }
         Ok(())
     }
-}
 
-/// The files that preprocessed `text` came from, in Make's syntax. nvcc writes no list with `-E`.
-fn dependency_list(text: &str) -> String {
-    let (mut list, mut previous) = (String::from("check:"), "");
-    for line in text.lines() {
-        // GCC and clang flag the marker that enters a file. The others may come from a `#line`.
-        let Some((marker, flags)) = line.strip_prefix("# ").and_then(|line| line.rsplit_once('"'))
-        else {
-            continue;
+    fn scope(&self, pass: Pass) -> Scope {
+        let source = self.source;
+        let place = match pass {
+            Pass::Host if self.front_end.architectures().is_empty() => source.to_string(),
+            Pass::Host => format!("{source} (host pass)"),
+            Pass::Device(architecture) => format!("{source} (device pass for {architecture})"),
         };
-        let path = marker.split_once('"').map_or("<", |(_, path)| path);
-        if flags.starts_with(" 1") && !path.starts_with('<') && path != previous {
-            let escaped = unescape(path).replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$");
-            list.extend([" ", &escaped]);
-            previous = path;
+        Scope {
+            place,
+            dialect: self.front_end.dialect(),
+            bodies: self.bodies,
+            has_functions: matches!(pass, Pass::Host),
+            has_every_type: self.need != Need::Signatures,
         }
     }
-    list
 }
 
-/// The path in a line marker, which is written as a string of C.
-fn unescape(path: &str) -> String {
-    let (mut bytes, mut rest) = (Vec::new(), path);
-    while let Some((plain, escaped)) = rest.split_once('\\') {
-        bytes.extend(plain.bytes());
-        let octal = escaped.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok());
-        bytes.extend(octal.or(escaped.bytes().next()));
-        rest = escaped.get(if octal.is_some() { 3 } else { 1 }..).unwrap_or_default();
-    }
-    bytes.extend(rest.bytes());
-    String::from_utf8_lossy(&bytes).into_owned()
+fn step(stage: &'static str, pass: Pass, invocation: Invocation, unit: &Unit) -> Step {
+    let mut step = Step::whole(stage, invocation, unit, 0);
+    (step.variant, step.depfile, step.reuse) = (pass.to_string(), None, Reuse::Never);
+    step
 }

@@ -9,7 +9,7 @@ use super::TARGETS;
 use super::reader::Reader;
 use crate::bindings::items::{Items, Shape, Type};
 use crate::bindings::outline::{Declaration, outline};
-use crate::bindings::stand_ins::{TENSOR_MAP, has_constructors, has_copy_constructor};
+use crate::bindings::stand_ins::{Quirk, quirk};
 use crate::bindings::tokens::{Syntax, tokenize};
 use crate::plan::{HeaderLanguage, SourcePath};
 use crate::sys::error::{Error, Result};
@@ -87,22 +87,24 @@ impl Classes {
             return Some("Rust passes no vector type as C does".into());
         }
         for part in items.parts(value) {
-            let reason = if has_copy_constructor(part) || self.copied_by_code.contains(part) {
-                "has a copy constructor or a destructor, so C++ passes it by address"
-            } else if is_result
-                && fits_a_register
-                && (has_constructors(part) || self.constructed.contains(part))
-            {
-                "has constructors, so on Windows C++ returns it by address"
-            } else if part == TENSOR_MAP {
-                "has another alignment in CUDA 12 than in CUDA 13"
-            } else if part == "__BindgenFloat16" {
-                "is a float to C, and an integer to Rust"
-            } else if matches!(items.types.get(part), Some(Shape::Opaque)) {
-                "has no definition that can be read without the real libraries"
-            } else {
-                continue;
-            };
+            let quirk = quirk(part);
+            let reason =
+                if quirk == Some(Quirk::CopyConstructor) || self.copied_by_code.contains(part) {
+                    "has a copy constructor or a destructor, so C++ passes it by address"
+                } else if is_result
+                    && fits_a_register
+                    && (quirk == Some(Quirk::Constructors) || self.constructed.contains(part))
+                {
+                    "has constructors, so on Windows C++ returns it by address"
+                } else if let Some(Quirk::Alignment(difference)) = quirk {
+                    difference
+                } else if part == "__BindgenFloat16" {
+                    "is a float to C, and an integer to Rust"
+                } else if matches!(items.types.get(part), Some(Shape::Opaque)) {
+                    "has no definition that can be read without the real libraries"
+                } else {
+                    continue;
+                };
             return Some(format!("`{part}` {reason}"));
         }
         None

@@ -140,7 +140,8 @@ impl<'a> Reader<'a> {
         for path in self.survey.bindings.iter().chain(&self.survey.extra) {
             files::write(&self.copy_of(path), pruning::as_host_functions(&self.read(path)?))?;
         }
-        for stand_in in stand_ins::ALL {
+        let of_toolkits = stand_ins::of_toolkits().into_iter().flat_map(|toolkit| toolkit.files);
+        for stand_in in [&stand_ins::C_LIBRARY].into_iter().chain(of_toolkits) {
             files::write(&self.stand_ins().join("opsmith").join(stand_in.file), stand_in.text)?;
             for name in stand_in.headers.split_whitespace() {
                 self.redirect(name, stand_in.file)?;
@@ -245,7 +246,7 @@ impl<'a> Reader<'a> {
                 }
                 Some(EnumStyle::Rust) => EnumVariation::Rust { non_exhaustive: false },
             })
-            .constified_enum(stand_ins::ENUMS.join("|"))
+            .constified_enum(toolkit_enums().join("|"))
             .derive_default(derives(&[Derive::Default]))
             .derive_hash(derives(&[Derive::Hash]))
             .derive_partialeq(derives(&[
@@ -325,4 +326,8 @@ impl bindgen::callbacks::ParseCallbacks for Included {
     fn include_file(&self, file: &str) {
         self.0.borrow_mut().push(file.to_owned());
     }
+}
+
+fn toolkit_enums() -> Vec<&'static str> {
+    stand_ins::of_toolkits().into_iter().flat_map(|toolkit| toolkit.enums).copied().collect()
 }
