@@ -66,7 +66,7 @@ impl<'a> Job<'a> {
     ) -> Unit<'a> {
         let mut unit = self.new_unit(toolchain, source.to_string());
         unit.add_output(source.stem(), extension);
-        self.sandbox.describe(source, &mut unit.ingredients);
+        self.sandbox.describe(source, &mut unit.key_inputs);
         unit
     }
 

@@ -2,6 +2,7 @@
 //!
 //! It is disposable: an entry that is missing, damaged or cannot be written is a miss, never an error.
 
+pub mod key;
 pub mod names;
 pub mod status;
 

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Cache, status};
+use crate::cache::key::KeyInputs;
 use crate::sys::census::Census;
-use crate::sys::digest::{Fingerprint, Ingredients, fingerprint};
+use crate::sys::digest::{Fingerprint, fingerprint};
 
 /// One hash of the names below a large folder that seldom changes, such as `/usr/include`.
 #[derive(Clone)]
@@ -22,7 +23,7 @@ impl NamesBelow {
     /// Adding, removing or renaming a file changes the status of its folder. So the hash is
     /// remembered for as long as every folder's status stays the same.
     pub fn of(top: &Path, cache: &Cache) -> Self {
-        let key = Ingredients::of("names below").with("folder", top.display()).key();
+        let key = KeyInputs::of("names below").with("folder", top.display()).key();
         let remembered = cache.get(key).and_then(|entry| {
             Some(Self {
                 top: top.to_owned(),

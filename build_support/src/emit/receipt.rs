@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::backend::Backend;
+use crate::cache::key::KeyInputs;
 use crate::cargo::Package;
 pub use crate::engine::record::State;
 use crate::engine::record::{StepRecord, UnitRecord};
 use crate::product::Product;
 use crate::resolve::decision::{Decision, FromSource, Way};
 use crate::resolve::machine::Machine;
-use crate::sys::digest::{Fingerprint, Ingredients};
+use crate::sys::digest::Fingerprint;
 use crate::sys::json::{JsonValue, ToJson, json_objects, json_values, seconds};
 use crate::sys::text::{serde_as_text, strings, words};
 
@@ -160,7 +161,7 @@ impl ToJson for Module {
 
 /// The cache's key for the receipt of the package's last build that compiled something.
 pub fn last_key(package: &Package) -> Fingerprint {
-    Ingredients::of("last receipt").with("package", package.root.display()).key()
+    KeyInputs::of("last receipt").with("package", package.root.display()).key()
 }
 
 impl Receipt {

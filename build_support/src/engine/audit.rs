@@ -10,8 +10,9 @@ use std::time::SystemTime;
 use super::sandbox::SCRATCH;
 use super::unit::Unit;
 use crate::cache::Cache;
+use crate::cache::key::KeyInputs;
 use crate::cache::names::NamesBelow;
-use crate::sys::digest::{Ingredients, fingerprint};
+use crate::sys::digest::fingerprint;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::sys::text::{count, list};
@@ -32,7 +33,7 @@ impl Reads {
 
 /// What lies around a unit's sandbox and could change which header an include finds.
 pub struct Surroundings {
-    pub ingredients: Ingredients,
+    pub key_inputs: KeyInputs,
     roots: Vec<PathBuf>,
     names: Vec<NamesBelow>,
 }
@@ -190,7 +191,7 @@ impl<'a> Auditor<'a> {
     /// A new header, in any subfolder, can hide another or answer a `__has_include`.
     fn survey(&self, unit: &Unit, roots: &[PathBuf]) -> Surroundings {
         let mut found = Surroundings {
-            ingredients: Ingredients::default(),
+            key_inputs: KeyInputs::default(),
             roots: roots.to_vec(),
             names: Vec::new(),
         };
@@ -206,8 +207,8 @@ impl<'a> Auditor<'a> {
             found.names.extend(known.iter().find(|names| names.top == *root).cloned());
         }
         found.names.iter().for_each(|names| listing.push_str(&names.hash.to_hex()));
-        found.ingredients.add("the list of system headers", fingerprint(listing));
-        found.ingredients.add("the list of the package's headers", unit.sandbox.searchable_names());
+        found.key_inputs.add("the list of system headers", fingerprint(listing));
+        found.key_inputs.add("the list of the package's headers", unit.sandbox.searchable_names());
         found
     }
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::record::StepRecord;
 use super::unit::{Cost, Step, Unit};
 use crate::cache::Cache;
-use crate::sys::digest::{Fingerprint, Ingredients};
+use crate::cache::key::KeyInputs;
+use crate::sys::digest::Fingerprint;
 
 pub struct History<'a> {
     cache: &'a Cache,
@@ -16,7 +17,7 @@ pub struct History<'a> {
 
 impl<'a> History<'a> {
     pub fn load(cache: &'a Cache, package: &str) -> Self {
-        let key = Ingredients::of("history").with("package", package).key();
+        let key = KeyInputs::of("history").with("package", package).key();
         let entry = |line: &str| {
             let mut fields = line.splitn(3, ' ');
             let time = Duration::from_millis(fields.next()?.parse().ok()?);

@@ -15,15 +15,16 @@ pub mod scheduler;
 pub mod slots;
 mod step;
 pub mod toolchain;
-mod truncation;
+pub mod truncation;
 pub mod unit;
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::cache::key::KeyInputs;
 use crate::cache::{Cache, Entry};
-use crate::sys::digest::{Fingerprint, Ingredients};
+use crate::sys::digest::Fingerprint;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -55,7 +56,7 @@ pub struct Runner<'a> {
 /// A unit on its way through the runner.
 struct Work<'a> {
     unit: &'a Unit<'a>,
-    ingredients: Ingredients,
+    key_inputs: KeyInputs,
     key: Fingerprint,
     /// Empty if the unit was cached.
     recipe: Recipe,
@@ -136,9 +137,9 @@ impl<'a> Runner<'a> {
     }
 
     fn look_up<'u>(&self, unit: &'u Unit<'u>, restore: impl Fn(&Entry) -> bool) -> Work<'u> {
-        let mut ingredients = unit.ingredients.clone();
-        ingredients.extend(&self.auditor.surroundings(unit).ingredients);
-        let key = ingredients.key();
+        let mut key_inputs = unit.key_inputs.clone();
+        key_inputs.extend(&self.auditor.surroundings(unit).key_inputs);
+        let key = key_inputs.key();
         let mut record = UnitRecord::of(unit);
         let cached = self.cache.get(key).and_then(|entry| Some((Outcome::of(&entry)?, entry)));
         if let Some(header) =
@@ -151,16 +152,16 @@ impl<'a> Runner<'a> {
             (record.log, record.compile_time, record.remark) =
                 (outcome.log, outcome.time, outcome.remark);
         } else {
-            record.reason = self.why_not_cached(unit, &ingredients);
+            record.reason = self.why_not_cached(unit, &key_inputs);
         }
-        Work { unit, ingredients, key, recipe: Recipe::default(), finished: Vec::new(), record }
+        Work { unit, key_inputs, key, recipe: Recipe::default(), finished: Vec::new(), record }
     }
 
-    fn why_not_cached(&self, unit: &Unit, ingredients: &Ingredients) -> String {
+    fn why_not_cached(&self, unit: &Unit, key_inputs: &KeyInputs) -> String {
         match self
             .cache
-            .note(last_ingredients_key(unit))
-            .map(|earlier| ingredients.changes_since(&earlier))
+            .note(last_inputs_key(unit))
+            .map(|earlier| key_inputs.changes_since(&earlier))
         {
             None => "it has not been built before".into(),
             Some(changes) if changes.is_empty() => "its cache entry was evicted or damaged".into(),
@@ -223,7 +224,7 @@ impl<'a> Runner<'a> {
         if work.recipe.steps.iter().all(|step| step.reuse != Reuse::AsUnit) {
             self.store(unit, work.key, &work.outcome(), &unit.outputs)?;
         }
-        self.cache.put_note(last_ingredients_key(unit), work.ingredients.as_text());
+        self.cache.put_note(last_inputs_key(unit), work.key_inputs.as_text());
         for path in files::entries(&dir.join(&unit.dir)) {
             if !unit.outputs.iter().any(|output| path.ends_with(output)) {
                 let _ = std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir_all(&path));
@@ -320,6 +321,6 @@ impl Work<'_> {
 }
 
 /// Names the note of what a unit was last built from, against which a miss is explained.
-fn last_ingredients_key(unit: &Unit) -> Fingerprint {
-    Ingredients::of("last ingredients").with("unit", &unit.dir).key()
+fn last_inputs_key(unit: &Unit) -> Fingerprint {
+    KeyInputs::of("last key inputs").with("unit", &unit.dir).key()
 }

@@ -9,11 +9,12 @@ use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use super::likeness::{Likeness, Twin};
+use crate::cache::key::KeyInputs;
 use crate::lock::detour;
 use crate::lock::roots::Roots;
 use crate::lock::survey::Survey;
 use crate::plan::{Operator, SourcePath};
-use crate::sys::digest::{Fingerprint, Ingredients, fingerprint};
+use crate::sys::digest::{Fingerprint, fingerprint};
 use crate::sys::env::Env;
 use crate::sys::error::{Error, IoContext, Result};
 use crate::sys::files;
@@ -131,11 +132,11 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Adds `source` and all that it reaches.
-    pub fn describe(&self, source: &SourcePath, ingredients: &mut Ingredients) {
+    pub fn describe(&self, source: &SourcePath, key_inputs: &mut KeyInputs) {
         for path in self.with_closure(source) {
-            ingredients.add(&path.to_string(), self.survey.files[path].fingerprint);
+            key_inputs.add(&path.to_string(), self.survey.files[path].fingerprint);
         }
-        ingredients.add("the list of the package's headers", self.likeness().hash);
+        key_inputs.add("the list of the package's headers", self.likeness().hash);
     }
 
     /// The size of `source` and all that it reaches.

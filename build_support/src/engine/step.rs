@@ -8,7 +8,8 @@ use super::scheduler::{Attempt, End};
 use super::toolchain::processor_if_native;
 use super::unit::{Reuse, Step, Unit};
 use super::{Runner, Work, assembly, depfile, truncation};
-use crate::sys::digest::{Fingerprint, Ingredients, fingerprint};
+use crate::cache::key::KeyInputs;
+use crate::sys::digest::{Fingerprint, fingerprint};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::sys::process::{Finished, Started, quote};
@@ -123,27 +124,27 @@ impl Runner<'_> {
 
     /// Keyed on bytes, never on an earlier step's key, so that an edit stops where its effect does.
     fn key_by_inputs(&self, unit: &Unit, step: &Step) -> Result<Fingerprint> {
-        let mut ingredients =
-            Ingredients::of("step").with("opsmith", unit.rules).with("stage", step.stage);
-        ingredients.extend(&unit.toolchain.identity);
-        ingredients.extend(&processor_if_native(&step.invocation.args));
+        let mut key_inputs =
+            KeyInputs::of("step").with("opsmith", unit.rules).with("stage", step.stage);
+        key_inputs.extend(&unit.toolchain.identity);
+        key_inputs.extend(&processor_if_native(&step.invocation.args));
         if step.depfile.is_some() {
-            ingredients.extend(&self.auditor.surroundings(unit).ingredients);
+            key_inputs.extend(&self.auditor.surroundings(unit).key_inputs);
         }
-        step.invocation.args.iter().for_each(|arg| ingredients.add("argument", arg));
-        step.outputs.iter().for_each(|output| ingredients.add("output", output));
+        step.invocation.args.iter().for_each(|arg| key_inputs.add("argument", arg));
+        step.outputs.iter().for_each(|output| key_inputs.add("output", output));
         for input in &step.inputs {
-            ingredients.add(input, fingerprint(files::read(&unit.sandbox.dir.join(input))?));
+            key_inputs.add(input, fingerprint(files::read(&unit.sandbox.dir.join(input))?));
         }
         if let Some(find) = step.stamped_files {
             let text = files::read(&unit.sandbox.dir.join(&step.inputs[0]))?;
             for name in find(&String::from_utf8_lossy(&text)) {
                 let file = unit.sandbox.dir.join(unit.sandbox.unveil_folder(name)).metadata().ok();
-                ingredients
+                key_inputs
                     .add(name, format!("{:?}", file.map(|it| (it.len(), it.modified().ok()))));
             }
         }
-        Ok(ingredients.key())
+        Ok(key_inputs.key())
     }
 }
 

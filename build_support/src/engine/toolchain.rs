@@ -4,10 +4,12 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::truncation::CodeFormat;
 use crate::cache::Cache;
+use crate::cache::key::KeyInputs;
 use crate::cache::status::file_fingerprint;
 use crate::plan::Flags;
-use crate::sys::digest::{Ingredients, fingerprint};
+use crate::sys::digest::fingerprint;
 use crate::sys::env::Env;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -37,7 +39,7 @@ const LOADER_VARIABLES: &[&str] = &["LD_LIBRARY_PATH", "LD_PRELOAD"];
 #[derive(Clone, Default)]
 pub struct Toolchain {
     /// Part of every cache key.
-    pub identity: Ingredients,
+    pub identity: KeyInputs,
     /// The programs and data files behind the identity.
     pub tools: Vec<PathBuf>,
     /// A line for each of those and for each library that they load: its hash, a space, and its path.
@@ -53,6 +55,8 @@ pub struct Toolchain {
     pub flag_variables: Vec<&'static str>,
     /// The compiler's own description of its version.
     pub version: String,
+    /// The formats of the code files that it writes, which are checked for truncation.
+    pub code_formats: &'static [CodeFormat],
 }
 
 impl Toolchain {
@@ -90,7 +94,7 @@ impl Toolchain {
         // These show the flags that a wrapper or a configuration file adds, wherever it gets them.
         toolchain.identity.add("host compiler", fingerprint(format!("{commands:?}")));
         toolchain.add_loaded_libraries(env, cache)?;
-        toolchain.watch_wrapper(&compiler.program, env);
+        watch_script(&script_text(&compiler.program).unwrap_or_default(), env);
         toolchain.add_include_roots(roots);
         toolchain.flag_variables.extend(INCLUDE_VARIABLES);
         toolchain.add_variables(env, &[INCLUDE_VARIABLES, COMPILER_VARIABLES].concat());
@@ -133,7 +137,7 @@ impl Toolchain {
 
     /// Most of clang and of the assembler is in shared libraries.
     fn add_loaded_libraries(&mut self, env: &Env, cache: &Cache) -> Result<()> {
-        let mut question = Ingredients::of("loaded libraries").with("tools", &self.contents);
+        let mut question = KeyInputs::of("loaded libraries").with("tools", &self.contents);
         for name in LOADER_VARIABLES {
             question.add(name, env.unwatched(name).unwrap_or_default().display());
         }
@@ -154,24 +158,18 @@ impl Toolchain {
         self.add_contents("the compiler's libraries", &libraries, cache)
     }
 
-    /// Has Cargo watch the variables that `program` reads, if it is a script. Says whether the
-    /// script also sets one that compilers read.
-    pub fn watch_wrapper(&self, program: &Path, env: &Env) -> bool {
-        let script = script_text(program).unwrap_or_default();
-        for after in script.split('$').skip(1) {
-            let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-            let name = after.trim_start_matches('{').split(|c| !is_in_name(c)).next();
-            let is_exported = |name: &&str| name.starts_with(|c: char| c.is_ascii_uppercase());
-            if let Some(name) = name.filter(is_exported).filter(|it| !["PATH", "PWD"].contains(it))
-            {
-                env.watch(name);
+    /// If `driver` is a wrapper script, has Cargo watch the variables that the script reads, and
+    /// notes whether it sets any that compilers read. The driver's own start with `prefix`.
+    pub fn add_driver_wrapper(&mut self, driver: &Path, prefix: &str, env: &Env) {
+        let script = script_text(driver).unwrap_or_default();
+        watch_script(&script, env);
+        let read_by_compilers = [INCLUDE_VARIABLES, COMPILER_VARIABLES, LOADER_VARIABLES].concat();
+        for word in script.replace(';', " ").split_ascii_whitespace() {
+            if let Some((name, _)) = word.split_once('=') {
+                self.wrapper_sets_variables |=
+                    read_by_compilers.contains(&name) || name.starts_with(prefix);
             }
         }
-        let read_by_compilers = [INCLUDE_VARIABLES, COMPILER_VARIABLES, LOADER_VARIABLES].concat();
-        script
-            .split(['\n', '\t', ' ', ';'])
-            .filter_map(|word| word.split_once('='))
-            .any(|(name, _)| read_by_compilers.contains(&name) || name.starts_with("NV_"))
     }
 
     pub fn add_include_roots(&mut self, roots: impl IntoIterator<Item = PathBuf>) {
@@ -203,16 +201,16 @@ impl Toolchain {
 }
 
 /// `-march=native` makes the processor an input, which matters to a cache that machines share.
-pub fn processor_if_native(flags: &[String]) -> Ingredients {
+pub fn processor_if_native(flags: &[String]) -> KeyInputs {
     if !flags.iter().any(|flag| flag.contains("=native")) {
-        return Ingredients::default();
+        return KeyInputs::default();
     }
     let description = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let is_stable = |line: &&str| {
         ["model name", "flags", "Features", "CPU part"].iter().any(|key| line.starts_with(key))
     };
     let first_core = description.lines().take_while(|line| !line.is_empty());
-    Ingredients::default()
+    KeyInputs::default()
         .with("processor", fingerprint(first_core.filter(is_stable).collect::<String>()))
 }
 
@@ -223,6 +221,19 @@ pub fn driver_commands(output: &str) -> Vec<Vec<String>> {
         commands.extend(shlex::split(line).filter(|words| words.len() > 1));
     }
     commands
+}
+
+/// Has Cargo watch the upper-case variables that a shell script reads.
+fn watch_script(script: &str, env: &Env) {
+    let mut rest = script;
+    while let Some((_, after)) = rest.split_once('$') {
+        let start = after.trim_start_matches('{');
+        rest = start.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        let name = &start[..start.len() - rest.len()];
+        if matches!(name.as_bytes(), [b'A'..=b'Z', ..]) && name != "PATH" && name != "PWD" {
+            env.watch(name);
+        }
+    }
 }
 
 /// The text of `program`, if it is a script.

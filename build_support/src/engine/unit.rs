@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::sandbox::{SCRATCH, Sandbox};
 use super::toolchain::{Toolchain, processor_if_native};
+use crate::cache::key::KeyInputs;
 use crate::cargo::Target;
-use crate::sys::digest::{Fingerprint, Ingredients, fingerprint};
+use crate::sys::digest::{Fingerprint, fingerprint};
 use crate::sys::error::Result;
 use crate::sys::process::Invocation;
 use crate::sys::text::identifier;
@@ -40,7 +41,7 @@ pub struct Unit<'a> {
     /// The folder in the sandbox for its intermediate files and outputs.
     pub dir: String,
     /// All that decides its outputs, apart from the system's headers.
-    pub ingredients: Ingredients,
+    pub key_inputs: KeyInputs,
     /// The words of the user's flags, any of which may name a file that the compiler reads.
     pub user_flags: Vec<String>,
     /// Whether its outputs hold the modification times of the headers that it reads.
@@ -203,9 +204,9 @@ impl<'a> Unit<'a> {
         // It sets apart units, operators and crates that share a file name, in any checkout.
         let id = fingerprint(format!("{}\n{name}", sandbox.owner)).to_hex();
         let dir = format!("{SCRATCH}/{}", &id[..16]);
-        let mut ingredients = Ingredients::of("unit").with("opsmith", rules).with("unit", &dir);
-        ingredients.add("target", &target.triple);
-        ingredients.extend(&toolchain.identity);
+        let mut key_inputs = KeyInputs::of("unit").with("opsmith", rules).with("unit", &dir);
+        key_inputs.add("target", &target.triple);
+        key_inputs.extend(&toolchain.identity);
         Self {
             sandbox,
             toolchain,
@@ -218,7 +219,7 @@ impl<'a> Unit<'a> {
             outputs: Vec::new(),
             name,
             dir,
-            ingredients,
+            key_inputs,
             by_hand: Invocation::default(),
             compiler: Box::new(Recipe::default()),
         }
@@ -232,8 +233,8 @@ impl<'a> Unit<'a> {
     }
 
     pub fn add_flags(&mut self, flags: &[String]) {
-        flags.iter().for_each(|flag| self.ingredients.add("flags", flag));
-        self.ingredients.extend(&processor_if_native(flags));
+        flags.iter().for_each(|flag| self.key_inputs.add("flags", flag));
+        self.key_inputs.extend(&processor_if_native(flags));
     }
 
     /// Sixteen hexadecimal digits.

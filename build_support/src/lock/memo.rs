@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::scan::{Directive, Include, Style, scan};
 use crate::cache::Cache;
-use crate::sys::digest::{Digest, Fingerprint, Ingredients, fingerprint};
+use crate::cache::key::KeyInputs;
+use crate::sys::digest::{Digest, Fingerprint, fingerprint};
 
 /// What follows from a file's bytes alone.
 pub struct Facts {
@@ -35,7 +36,7 @@ pub struct Memo<'a> {
 
 impl<'a> Memo<'a> {
     pub fn open(cache: &'a Cache, package: &str) -> Self {
-        let key = Ingredients::of("memo")
+        let key = KeyInputs::of("memo")
             .with("scanner", fingerprint(concat!(include_str!("scan.rs"), include_str!("memo.rs"))))
             .with("package", package)
             .key();

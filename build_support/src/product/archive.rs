@@ -7,11 +7,12 @@ use super::Product;
 use super::isolation::{self, Isolated, Isolator};
 use crate::bindings::Bindings;
 use crate::plan::Operator;
+use crate::product::static_library;
 use crate::resolve::host;
 use crate::resolve::machine::Machine;
 use crate::sys::error::{Error, IoContext, Result};
 use crate::sys::text::count;
-use crate::sys::{ar, files, process};
+use crate::sys::{files, process};
 
 const LIST: &str = "objects.txt";
 
@@ -91,7 +92,7 @@ fn check_distinct(products: &[Product], bindings: &Bindings) -> Result<()> {
         let (Some(archive), operator) = (&product.archive, &product.operator.name) else {
             continue;
         };
-        for name in ar::read_index(archive)?.unwrap_or_default() {
+        for name in static_library::read_index(archive)?.unwrap_or_default() {
             match defined.iter().find(|(other, _)| *other == name) {
                 Some((_, first)) if first != operator => {
                     clashes.push(format!("{name}   in `{first}` and `{operator}`"));
@@ -117,7 +118,8 @@ pub fn check_defined(operator: &Operator, declared: &[&str], archives: &[&Path])
     if declared.is_empty() || archives.is_empty() {
         return Ok(());
     }
-    let archives = archives.iter().map(|path| ar::read_index(path)).collect::<Result<Vec<_>>>()?;
+    let archives =
+        archives.iter().map(|path| static_library::read_index(path)).collect::<Result<Vec<_>>>()?;
     let Some(indexes) = archives.into_iter().collect::<Option<Vec<_>>>() else { return Ok(()) };
     let defined: BTreeSet<_> = indexes.iter().flatten().map(String::as_str).collect();
     let missing: Vec<_> = declared.iter().filter(|name| !defined.contains(*name)).collect();

@@ -5,6 +5,7 @@ pub mod isolation;
 pub mod link_names;
 mod modules;
 mod packing;
+mod static_library;
 
 use std::path::{Path, PathBuf};
 

@@ -70,14 +70,14 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, images: &[Image]) -> Result<U
     let mut given = Vec::new();
     if let Some(text) = flags::defines_header(job) {
         let path = format!("{}/defines.h", unit.dir);
-        unit.ingredients.add("defines", &text);
+        unit.key_inputs.add("defines", &text);
         command = command.args(["-include", &path]);
         given.push((path, text.into_bytes()));
     }
     unit.records_file_times = policy.lineinfo || policy.debug || toolkit.adds_line_tables;
     let mode = mode(job, toolkit)?;
     unit.add_flags(&command.args);
-    unit.ingredients.add(
+    unit.key_inputs.add(
         "nvcc is run",
         match mode {
             Mode::Staged => "in stages",
@@ -104,7 +104,7 @@ pub fn device_link<'a>(job: Job<'a>, objects: &[String], images: &[Image]) -> Re
     unit.add_output("device_link", job.object_extension());
     unit.user_flags.extend_from_slice(&job.operator.nvcc().flags.0);
     for object in objects {
-        unit.ingredients.add(
+        unit.key_inputs.add(
             &files::name(object.as_ref()),
             fingerprint(files::read(&job.sandbox.dir.join(object))?),
         );
@@ -114,7 +114,7 @@ pub fn device_link<'a>(job: Job<'a>, objects: &[String], images: &[Image]) -> Re
     if let Some(runtime) =
         toolkit.library(&job.machine.target.static_library("cudadevrt"), job.machine.env)
     {
-        unit.ingredients.add("device runtime", fingerprint(files::read(&runtime)?));
+        unit.key_inputs.add("device runtime", fingerprint(files::read(&runtime)?));
         flags.extend(runtime.parent().map(|dir| format!("-L{}", dir.display())));
     }
     unit.add_flags(&flags);
@@ -261,7 +261,7 @@ impl Nvcc<'_> {
         // Launchers hash `nvcc -E`, which shows no host-only header. This flag adds our own key.
         let seed = [
             "-Xcompiler".to_owned(),
-            format!("-frandom-seed={}", &unit.ingredients.key().to_hex()[..32]),
+            format!("-frandom-seed={}", &unit.key_inputs.key().to_hex()[..32]),
         ];
         let seed = seed.iter().filter(|_| !self.job.machine.target.is_msvc());
         Ok(Invocation {

@@ -25,7 +25,7 @@ pub fn unit<'a>(
     let mut unit = job.new_unit(&checker.toolchain, "the OpenCL program".into());
     let clang = checker.clang.clone().args(["-fsyntax-only"]).args(options);
     unit.add_flags(&clang.args);
-    unit.ingredients.add("its source", fingerprint(source));
+    unit.key_inputs.add("its source", fingerprint(source));
     unit.by_hand = clang.clone().args([copy.display()]);
     unit.compiler = Box::new(Check { clang, source: source.to_vec() });
     unit

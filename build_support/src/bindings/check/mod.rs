@@ -83,11 +83,11 @@ pub fn checks<'a>(
         let compiler = compiler_of(job, source, compile);
         let Some(front_end) = job.builder().front_end(job, source, compiler) else { continue };
         let mut unit = job.new_unit(compile.toolchain, format!("{NAME}{source}"));
-        unit.ingredients.extend(&compile.ingredients);
-        unit.ingredients.add("opsmith's checks", *RULES);
-        unit.ingredients.add("opsmith's front end", fingerprint(front_end.rules()));
-        unit.ingredients.add("the bindings", fingerprint(rust));
-        unit.ingredients.add("what is checked", need);
+        unit.key_inputs.extend(&compile.key_inputs);
+        unit.key_inputs.add("opsmith's checks", *RULES);
+        unit.key_inputs.add("opsmith's front end", fingerprint(front_end.rules()));
+        unit.key_inputs.add("the bindings", fingerprint(rust));
+        unit.key_inputs.add("what is checked", need);
         unit.more_include_roots = compile.more_include_roots.clone();
         unit.by_hand = compile.by_hand.clone();
         unit.compiler = Box::new(Check { job, source, rust, need, bodies, front_end });

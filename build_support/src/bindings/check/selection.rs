@@ -16,12 +16,13 @@ use crate::backend::Job;
 use crate::bindings::items::{Items, Shape};
 use crate::bindings::outline::outline;
 use crate::bindings::tokens::{Syntax, join, tokenize};
+use crate::cache::key::KeyInputs;
 use crate::engine::unit::Unit;
 use crate::lock::scan::{Directive, scan};
 use crate::lock::survey::Survey;
 use crate::plan::{Output, SourcePath};
 use crate::resolve::host::Language;
-use crate::sys::digest::{Ingredients, fingerprint};
+use crate::sys::digest::fingerprint;
 use crate::sys::error::Result;
 use crate::sys::text::{decode_source, strings, words};
 
@@ -78,10 +79,10 @@ struct Selector<'s> {
 /// What each source needs, in the order of `compiles`. The answer is remembered, since working it
 /// out reads every file.
 pub fn needs(job: Job, survey: &Survey, rust: &str, compiles: &[&Unit]) -> Result<Vec<Need>> {
-    let mut key = Ingredients::of("needed checks").with("opsmith", *RULES);
+    let mut key = KeyInputs::of("needed checks").with("opsmith", *RULES);
     key.add("bindings", fingerprint(rust));
     key.add("operator", job.manifest.plan_digest);
-    compiles.iter().for_each(|unit| key.add("unit", unit.ingredients.key()));
+    compiles.iter().for_each(|unit| key.add("unit", unit.key_inputs.key()));
     let (cache, key) = (job.machine.cache, key.key());
     let note = cache.note(key).unwrap_or_default();
     let remembered: Vec<Need> = note.lines().flat_map(str::parse).collect();

@@ -3,7 +3,7 @@
 
 use std::ffi::CStr;
 
-use crate::sys::ar::Index;
+use crate::product::static_library::Index;
 
 pub const HEADER_SIZE: usize = 64;
 type SectionEntry = [u8; 64];

@@ -7,7 +7,7 @@
 
 use super::Tag;
 use super::elf::{Jump, Processor, Table};
-use crate::sys::ar::Member;
+use crate::product::static_library::Member;
 use crate::sys::digest::fingerprint;
 
 const PLACES: u8 = 8;

@@ -16,11 +16,12 @@ use std::path::{Path, PathBuf};
 
 use super::{Layout, Product};
 use crate::bindings::Bindings;
+use crate::cache::key::KeyInputs;
 use crate::cargo::Target;
 use crate::plan::{Library, Operator};
+use crate::product::static_library::{self, Member};
 use crate::resolve::machine::Machine;
-use crate::sys::ar::{self, Member};
-use crate::sys::digest::{Fingerprint, Ingredients, fingerprint};
+use crate::sys::digest::{Fingerprint, fingerprint};
 use crate::sys::error::{Error, IoContext, Result};
 use crate::sys::{files, threads};
 use elf::Object;
@@ -94,7 +95,7 @@ impl fmt::Display for Input<'_> {
 /// All that isolation makes of a crate's objects. It leaves out their bodies, so it is small.
 #[derive(Default)]
 struct Outline {
-    /// An [`ar::frame`] for each operator, and a last one with all of them if they call each other.
+    /// An [`static_library::frame`] for each operator, and a last one with all of them if they call each other.
     frames: Vec<Vec<Vec<u8>>>,
     /// For each operator, a line with the private name of each declared symbol that has one.
     link_names: Vec<String>,
@@ -174,7 +175,7 @@ impl<'a> Isolator<'a> {
         let version = self.machine.env.unwatched("CARGO_PKG_VERSION").unwrap_or_default();
         let package = format!("{} {}", self.package, version.display()).trim_end().to_owned();
         // Crates from two sources can have one name and version, so the code itself counts too.
-        let mut identity = Ingredients::of("operator").with(&package, &operator.name);
+        let mut identity = KeyInputs::of("operator").with(&package, &operator.name);
         for (name, content) in
             in_parallel(&objects, |(name, bytes)| (name.clone(), fingerprint(bytes)))
         {
@@ -194,13 +195,13 @@ impl<'a> Isolator<'a> {
 
     /// An outline depends on nothing but the inputs and the rules, and no tool takes part in it.
     fn cached(&self, inputs: &[Input], processor: Processor) -> Result<Outline> {
-        let mut ingredients = Ingredients::of("isolation").with("opsmith", fingerprint(RULES));
-        ingredients.add("form", format_args!("{} {}", processor as u16, self.is_packing));
+        let mut key_inputs = KeyInputs::of("isolation").with("opsmith", fingerprint(RULES));
+        key_inputs.add("form", format_args!("{} {}", processor as u16, self.is_packing));
         for Input { key, operator, declared, .. } in inputs {
-            ingredients
+            key_inputs
                 .add("operator", format_args!("{key} {:?} {declared:?}", operator.state_group));
         }
-        let key = ingredients.key();
+        let key = key_inputs.key();
         if let Some(entry) = self.machine.cache.get(key) {
             let frame = |number: usize| entry.parts(&number.to_string()).map(Vec::from).collect();
             let text = |part| String::from_utf8_lossy(part).into_owned();
@@ -272,7 +273,7 @@ impl Isolated<'_> {
 
 /// Guards come last, so that a linker finds a variable's alias before the refusal of that name.
 fn frame(members: &[Member], guards: &[Member]) -> Result<Vec<Vec<u8>>> {
-    ar::frame(&members.iter().chain(guards).collect::<Vec<_>>()).ok_or_else(|| {
+    static_library::frame(&members.iter().chain(guards).collect::<Vec<_>>()).ok_or_else(|| {
         Error::new("an archive would be larger than 4 GiB").help("build for fewer architectures")
     })
 }
@@ -287,7 +288,10 @@ fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> 
 
 fn read_library(path: &Path) -> Result<Vec<(String, Vec<u8>)>> {
     let library = files::read(path)?;
-    Ok(ar::objects(&library).into_iter().map(|(name, bytes)| (name, bytes.to_vec())).collect())
+    Ok(static_library::objects(&library)
+        .into_iter()
+        .map(|(name, bytes)| (name, bytes.to_vec()))
+        .collect())
 }
 
 fn parse<'a>(input: &'a Input, processor: Processor) -> Result<Vec<Object<'a>>> {

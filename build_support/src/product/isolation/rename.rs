@@ -6,7 +6,7 @@ use super::elf::{self, Object, Processor, Symbol, Table};
 use super::exposure::{self, Exposure};
 use super::guard::{Guard, Marks, REMEDY};
 use super::{Input, Tag, constructors};
-use crate::sys::ar::Member;
+use crate::product::static_library::Member;
 use crate::sys::error::{Error, Result};
 
 /// The objects of all of a crate's operators, and what they define.

@@ -1,5 +1,6 @@
 //! The CUDA toolkit: one nvcc, and all that follows from it.
 
+mod formats;
 mod locate;
 mod probe;
 

@@ -56,7 +56,8 @@ impl Toolkit {
             Some(cl) => (cl.invocation.program, cl.toolchain),
             None => probe.host_compiler(usual, cache).map_err(no_host_compiler)?,
         };
-        toolchain.wrapper_sets_variables = toolchain.watch_wrapper(&located.nvcc, env);
+        toolchain.code_formats = super::formats::CODE_FORMATS;
+        toolchain.add_driver_wrapper(&located.nvcc, "NV_", env);
         toolchain.add_flag_variables(env, FLAG_VARIABLES)?;
         toolchain.add_variables(env, &["NVCC_CCBIN", OPTIMISER_VARIABLE]);
         let include_dirs = probe.include_dirs(&host_compiler)?;
