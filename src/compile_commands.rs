@@ -4,7 +4,7 @@ use std::path::Path;
 
 use opsmith::Result;
 use opsmith::tool::receipt::{Operator, Receipt, Toolchain, Unit};
-use opsmith::tool::{BINDINGS_CHECK, files};
+use opsmith::tool::{BINDINGS_CHECK, compiles_sources, files};
 use serde_json::{Value, json};
 
 use crate::project::Project;
@@ -42,7 +42,7 @@ pub fn write(project: &Project, receipt: &Receipt) -> Result<()> {
         })
     };
     // Shaders and OpenCL programs have no command that would serve an editor.
-    let is_c_family = |it: &&Operator| it.backend.description().compiles_sources;
+    let is_c_family = |it: &&Operator| compiles_sources(it.backend);
     let units = receipt.providers().filter(is_c_family).flat_map(|operator| &operator.units);
     let entries: Value =
         units.filter(|unit| !unit.name.starts_with(BINDINGS_CHECK)).map(entry).collect();

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use opsmith::tool::{
-    Change, Difference, SourcePath, count, difference_table, files, identifier, inline, quoted,
-    quoted_list,
+    Change, Difference, SourcePath, count, difference_table, fail_with_all, files, identifier,
+    inline, quoted, quoted_list,
 };
 use opsmith::{Digest, Error, Result};
 use serde::{Deserialize, Serialize};
@@ -138,7 +138,7 @@ impl Plan {
     /// Checks that the plan's digests match its lists of files, and that the files under `root`
     /// match their hashes.
     pub fn check(&self, root: &Path) -> Result<()> {
-        Error::all(
+        fail_with_all(
             [self.check_digests(), self.check_files(root)].into_iter().filter_map(Result::err),
         )
     }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction};
 use opsmith::tool::{
-    Cache, Draft, Env, LOCK_FILE, PLAN_FILE, Package, Plan, Regenerate, Roots, Verified,
-    check_revisions, count, feature_variable, files, list, suggest, verify,
+    Draft, LOCK_FILE, LoadedPlan, PLAN_FILE, Package, Plan, Regenerate, count, fail_with_all,
+    feature_variable, files, list, suggest,
 };
 use opsmith::{Error, Result};
 
@@ -38,13 +38,6 @@ pub struct Project {
     pub work_dir: PathBuf,
     /// The folder in which Cargo runs build scripts: the target folder, unless `build.build-dir` is set.
     pub build_dir: PathBuf,
-}
-
-/// A plan, with the folders that hold its files and the cache of their hashes.
-pub struct LoadedPlan {
-    pub plan: Plan,
-    pub roots: Roots,
-    pub cache: Cache,
 }
 
 impl Scope {
@@ -88,7 +81,7 @@ impl Scope {
             let names = list(projects.iter().map(|project| &project.package.name));
             projects.retain(Project::has_plan);
             if projects.is_empty() {
-                return Err(Error::new(format!("no package has an {}", PLAN_FILE))
+                return Err(Error::new(format!("no package has an {PLAN_FILE}"))
                     .details([format!("looked at {names}")])
                     .help("run `cargo opsmith init -p NAME` to write one"));
             }
@@ -118,7 +111,7 @@ pub fn each<T>(
     project_of: impl Fn(&T) -> &Project,
     mut work: impl FnMut(&T) -> Result<()>,
 ) -> Result<()> {
-    Error::all(items.iter().filter_map(|item| {
+    fail_with_all(items.iter().filter_map(|item| {
         let place = format!("in package {}", project_of(item).package.name);
         Some(work(item).err()?.details((items.len() > 1).then_some(place)))
     }))
@@ -148,7 +141,7 @@ impl Project {
     }
 
     pub fn load_plan(&self) -> Result<LoadedPlan> {
-        LoadedPlan::new(Plan::load(&self.package)?)
+        LoadedPlan::load(&self.package)
     }
 
     /// An error for each feature that the plan names and Cargo.toml lacks. A build script cannot
@@ -184,27 +177,7 @@ impl Project {
         draft.save(&self.package.root)?;
         let units = draft.surveys.values().map(|survey| survey.units.len()).sum();
         let units = count(units, "unit");
-        ui::status("Created", format!("{} and {}, with {units}", PLAN_FILE, LOCK_FILE));
+        ui::status("Created", format!("{PLAN_FILE} and {LOCK_FILE}, with {units}"));
         Ok(())
-    }
-}
-
-impl LoadedPlan {
-    pub fn new(plan: Plan) -> Result<Self> {
-        let env = Env::from_process();
-        Ok(Self { roots: Roots::find(&plan, &env), cache: Cache::open(&env, None)?, plan })
-    }
-
-    pub fn draft(&self, regenerate: Regenerate) -> Result<Draft> {
-        let draft = Draft::new(&self.plan, &self.roots, &self.cache, regenerate)?;
-        check_revisions(&draft, &self.plan, &self.roots, &Env::from_process())?;
-        Ok(draft)
-    }
-
-    /// Verifies every operator, whatever its feature. Unlike a build, this needs every tree.
-    pub fn verify_all(&self) -> Result<Verified<'_>> {
-        let verified = verify(&self.plan, &self.roots, &self.cache, |_| true)?;
-        let absent = verified.surveys.values().find_map(|survey| survey.absent_tree.clone());
-        absent.map_or(Ok(verified), Err)
     }
 }

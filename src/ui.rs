@@ -9,6 +9,7 @@ use clap::ColorChoice;
 use clap::builder::styling::{AnsiColor, Styles};
 use console::Style;
 use opsmith::Error;
+use opsmith::tool::as_warning;
 use serde_json::Value;
 
 /// The colours of `--help`, which are the same as Cargo's.
@@ -88,7 +89,7 @@ pub fn warn(message: impl Display) {
 
 /// Shows an error that does not make the command fail.
 pub fn warn_of(error: &Error) {
-    print_to_stderr(highlight(&error.labelled("warning")));
+    print_to_stderr(highlight(&as_warning(error)));
 }
 
 pub fn error(error: &Error) {

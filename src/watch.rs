@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use opsmith::tool::{PLAN_FILE, Surveyor};
+use opsmith::tool::PLAN_FILE;
 
-use crate::project::{LoadedPlan, Project};
+use crate::project::Project;
 
 /// Polling behaves the same on every system, network disks and container mounts included.
 const INTERVAL: Duration = Duration::from_millis(200);
@@ -22,19 +22,8 @@ impl Watcher {
     /// because a plan with an error in it names no files.
     pub fn observe(&mut self, project: &Project) {
         self.0.insert(project.package.root.join(PLAN_FILE), None);
-        if let Ok(LoadedPlan { plan, roots, cache }) = project.load_plan() {
-            let mut surveyor = Surveyor::new(&plan, &roots, &cache);
-            for operator in &plan.operators {
-                let survey = surveyor.survey(operator).unwrap_or_default();
-                let patterns = operator.effects().flat_map(|effects| &effects.sources);
-                // Watch what the plan names too, since those files may not exist yet.
-                let named = patterns
-                    .chain(&operator.headers)
-                    .map(|pattern| pattern.literal().cloned().unwrap_or_else(|| pattern.reach().0));
-                let paths = named.chain(operator.bindings.clone());
-                let paths = paths.chain(survey.dirs).chain(survey.files.into_keys());
-                self.0.extend(paths.flat_map(|path| roots.on_disk(&path)).map(|path| (path, None)));
-            }
+        if let Ok(loaded) = project.load_plan() {
+            self.0.extend(loaded.paths().into_iter().map(|path| (path, None)));
         }
         self.update_stamps();
     }

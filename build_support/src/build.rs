@@ -46,7 +46,7 @@ impl Build {
         self.env("CARGO_MANIFEST_DIR", package.join(dir))
     }
 
-    /// Selects architectures as `OPSMITH_ARCH` does, unless the user has named some.
+    /// Selects architectures as `OPSMITH_ARCH` does, unless a variable names architectures already.
     pub fn architectures(self, list: &str) -> Self {
         match named_architectures(&self.env) {
             Ok(None) => self.env("OPSMITH_ARCH", list),
@@ -57,7 +57,7 @@ impl Build {
 
     /// Acts as if the variable had this value, whatever the user set.
     ///
-    /// `CC`, `CFLAGS`, `AR` and their kin are the exception: the `cc` crate reads those itself.
+    /// This has no effect on variables that the `cc` crate reads itself, such as `CC`, `CFLAGS` and `AR`.
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl Into<OsString>) -> Self {
         self.env.set(name, value);
         self
@@ -70,10 +70,7 @@ impl Build {
         let outcome = pipeline::run(&context, Goal::of_build_script(&context.env), &mut |now| {
             progress.write(now)
         })?;
-        outcome
-            .directives
-            .print()
-            .map_err(|cause| Error::new(format!("cannot write to Cargo: {cause}")))?;
+        outcome.directives.print().map_err(|cause| Error::io("write to Cargo", cause))?;
         Ok(Report {
             plan_digest: outcome.plan_digest,
             built: outcome.built,
@@ -99,12 +96,12 @@ pub struct Report {
     pub plan_digest: Digest,
     /// How many units needed a compiler.
     pub built: usize,
-    /// How many came whole from the cache.
+    /// How many units came from the cache, with no compiler started.
     pub reused: usize,
     /// The static archives that are linked.
     pub archives: Vec<PathBuf>,
     /// What was passed to Cargo as warnings.
     pub warnings: Vec<String>,
-    /// The JSON file that tells the rest.
+    /// The path of `opsmith-receipt.json`, which describes every unit and step.
     pub receipt: PathBuf,
 }

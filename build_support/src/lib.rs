@@ -45,26 +45,11 @@ mod sys;
 #[doc(hidden)]
 pub mod tool;
 
-pub use backend::opencl::program as opencl;
+pub mod resolver;
 
+pub use crate::backend::opencl::program as opencl;
 pub use crate::build::{Build, Report, build};
+#[doc(inline)]
+pub use crate::resolver::CandidateRejection;
 pub use crate::sys::digest::Digest;
-pub use crate::sys::error::{Error, Result};
-pub use resolver::CandidateRejection;
-
-/// Choosing among prebuilt bundles and back ends, with every reason against each.
-pub mod resolver {
-    pub use crate::{
-        backend::Backend,
-        backend::cuda::{
-            CudaProfile,
-            arch::{Arch, Capability, Fit, Image, Variant},
-        },
-        backend::rocm::{RocmProfile, gfx::Gfx},
-        backend::wgsl::VulkanProfile,
-        bundle::Manifest,
-        plan::Supported,
-        resolve::resolver::*,
-        sys::version::Version,
-    };
-}
+pub use crate::sys::error::{Error, ErrorKind, Result};

@@ -1,6 +1,16 @@
 //! What the command `cargo opsmith` uses of the library. Nothing here is stable, so the command
 //! depends on the library at an exact version.
 
+mod last_builds;
+mod loaded_plan;
+mod missing_includes;
+mod selection;
+
+pub use last_builds::check_last_builds;
+pub use loaded_plan::LoadedPlan;
+pub use missing_includes::check_includes;
+pub use selection::{JudgedModule, best_bundles, is_current_bundle, judge_modules};
+
 pub use crate::backend::cuda::images::required_driver;
 pub use crate::backend::cuda::toolkit::{
     Located, Toolkit, installed as installed_toolkits, locate as locate_toolkit,
@@ -10,43 +20,67 @@ pub use crate::bindings::FILE as BINDINGS_FILE;
 pub use crate::bindings::check::NAME as BINDINGS_CHECK;
 pub use crate::bindings::generate::{argument_variables, check_libclang};
 pub use crate::bundle::{
-    Bundle, EXTENSION as BUNDLE_EXTENSION, FORMAT as BUNDLE_FORMAT, MAX_SIZE as MAX_BUNDLE_SIZE,
-    Shelf,
+    Bundle, EXTENSION as BUNDLE_EXTENSION, MAX_SIZE as MAX_BUNDLE_SIZE, Shelf,
 };
 pub use crate::cache::Cache;
-pub use crate::cache::names::NamesBelow;
-pub use crate::cache::status::file_fingerprint;
 pub use crate::cargo::{Package, Target, feature_variable};
 pub use crate::emit::progress::{ProgressFile, RunningStep, Snapshot};
 pub use crate::engine::toolchain::Toolchain;
-pub use crate::lock::revision::{REPOSITORY_VARIABLES, check as check_revisions};
+pub use crate::lock::revision::REPOSITORY_VARIABLES;
 pub use crate::lock::roots::Roots;
-pub use crate::lock::scan::{Directive, Include, Style, scan};
-pub use crate::lock::survey::{Survey, Surveyor};
+pub use crate::lock::scan::{Include, Style, scan};
+pub use crate::lock::survey::Survey;
 pub use crate::lock::verify::{
     Change, Difference, Verified, compare, table as difference_table, verify,
 };
 pub use crate::lock::walk::expand as expand_patterns;
 pub use crate::lock::write::{Draft, Regenerate};
-pub use crate::lock::{FILE as LOCK_FILE, Lock, LockedBundle, LockedOperator};
+pub use crate::lock::{FILE as LOCK_FILE, Lock, LockedBundle};
 pub use crate::pipeline::{Context, Goal, Outcome, run as run_pipeline};
 pub use crate::plan::{FILE as PLAN_FILE, Operator, Pattern, Plan, Revision, SourcePath, Tree};
-pub use crate::resolve::choice::Alternatives;
-pub use crate::resolve::decision::{Decider, Judgement};
 pub use crate::resolve::host::Language;
 pub use crate::resolve::machine::Machine;
-pub use crate::resolve::refusal::describe;
 pub use crate::sys::document::{inline, quoted, quoted_list};
 pub use crate::sys::env::Env;
 pub use crate::sys::error::IoContext;
-pub use crate::sys::process::{Invocation, quote};
+pub use crate::sys::process::quote;
 pub use crate::sys::text::{
     Names, count, identifier, list, parse_size, short_list, strings, suggest,
 };
 pub use crate::sys::threads::both;
 
+use std::io::{self, BufRead};
+
+use crate::resolver::Backend;
+use crate::{Digest, Error, Result};
+
 /// Where this copy of the library is, for the crates that `cargo opsmith new` writes.
 pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Fails with one error that shows all of `errors`, if there are any.
+pub fn fail_with_all(errors: impl IntoIterator<Item = Error>) -> Result<()> {
+    Error::all(errors)
+}
+
+/// The error's whole text, labelled as a warning.
+pub fn as_warning(error: &Error) -> String {
+    error.labelled("warning")
+}
+
+/// The lines of a tool's own output and of the error's details.
+pub fn evidence_of(error: &Error) -> impl Iterator<Item = &str> {
+    error.evidence()
+}
+
+/// The SHA-256 of a stream, which need not fit in memory.
+pub fn digest_of_reader(reader: impl BufRead) -> io::Result<Digest> {
+    Digest::of_reader(reader)
+}
+
+/// Whether the back end's sources are compiled to machine code during a build.
+pub fn compiles_sources(backend: Backend) -> bool {
+    backend.description().compiles_sources
+}
 
 pub mod files {
     pub use crate::sys::files::{
@@ -58,12 +92,8 @@ pub mod files {
 
 pub mod receipt {
     pub use crate::emit::receipt::{
-        FILE, Module, Operator, Origin, Receipt, State, Step, Toolchain, Unit, VERSION, last_key,
+        Module, Operator, Origin, Receipt, State, Step, Toolchain, Unit, VERSION, last_key,
     };
-}
-
-pub mod stamp {
-    pub use crate::emit::stamp::{FILE, NAMES, VACANT};
 }
 
 /// What only the end-to-end tests and the fuzz targets use.
@@ -76,4 +106,8 @@ pub mod testing {
     pub use crate::engine::depfile::parse as parse_depfile;
     pub use crate::plan::ArchList;
     pub use crate::sys::process::run;
+
+    pub fn manifest_of(bundle: &super::LockedBundle) -> crate::Result<crate::resolver::Manifest> {
+        crate::resolver::Manifest::of_locked(bundle)
+    }
 }

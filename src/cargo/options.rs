@@ -66,7 +66,12 @@ impl BuildOptions {
         unsafe { platform.export_linker() };
         let prepare = |project: Project| {
             let features = self.enabled_features(&project.member);
-            let context = platform.context(&project.package, &features, &project.work_dir)?;
+            let context = platform.context(
+                &project.package,
+                &project.member.version.to_string(),
+                &features,
+                &project.work_dir,
+            )?;
             Ok(PackageBuild { project, context })
         };
         projects.into_iter().map(prepare).collect()

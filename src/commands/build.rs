@@ -2,11 +2,10 @@
 
 use opsmith::Result;
 use opsmith::tool::receipt::{Origin, Receipt, State};
-use opsmith::tool::{Cache, Goal, count, list, run_pipeline};
+use opsmith::tool::{Cache, Goal, LoadedPlan, count, list, run_pipeline};
 
 use super::lock::Lock;
 use crate::cargo::{BuildOptions, PackageBuild};
-use crate::project::LoadedPlan;
 use crate::ui::{self, Format};
 use crate::watch::Watcher;
 use crate::{compile_commands, live, timings};

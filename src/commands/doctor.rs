@@ -4,15 +4,14 @@ use std::collections::BTreeSet;
 
 use opsmith::resolver::Fit;
 use opsmith::tool::{
-    Cache, Context, Goal, IoContext, Language, Machine, PLAN_FILE, Package, Plan, Regenerate,
-    Toolkit, check_libclang, count, files, list, required_driver, run_pipeline,
+    Cache, Context, Goal, IoContext, Language, LoadedPlan, Machine, PLAN_FILE, Package, Regenerate,
+    Toolkit, check_libclang, count, evidence_of, files, list, required_driver, run_pipeline,
 };
 use opsmith::{Error, Result};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::cargo::Platform;
-use crate::project::LoadedPlan;
 use crate::ui::{self, Format};
 
 const PROBE_PLAN: &str = "schema_version = 1\n[operator.probe]\nsources = \"probe.cu\"\n";
@@ -56,7 +55,7 @@ impl Doctor {
         let platform = Platform::probe(self.target.as_deref())?;
         // SAFETY: no other thread has been started.
         unsafe { platform.export_linker() };
-        let new_context = || platform.context(&package, &BTreeSet::new(), scratch.path());
+        let new_context = || platform.context(&package, "0.0.0", &BTreeSet::new(), scratch.path());
         let findings = examine(&new_context()?, new_context()?);
 
         let problems = findings.iter().filter(|finding| finding.level == Level::Error).count();
@@ -146,7 +145,7 @@ fn probe(mut context: Context, toolkit: &Toolkit, has_architectures: bool) -> Re
     let root = &context.package.root;
     files::write(&root.join(PLAN_FILE), PROBE_PLAN)?;
     files::write(&root.join("probe.cu"), PROBE_SOURCE)?;
-    LoadedPlan::new(Plan::load(&context.package)?)?.draft(Regenerate::Outdated)?.save(root)?;
+    LoadedPlan::load(&context.package)?.draft(Regenerate::Outdated)?.save(root)?;
     let receipt = run_pipeline(&context, Goal::Build, &mut |_| {})?.receipt;
     let (architectures, time) = (list(receipt.architectures()), ui::time(receipt.seconds));
     Ok(format!("compiled a kernel for {architectures} in {time}"))
@@ -168,7 +167,7 @@ impl Finding {
             Ok(summary) => (Level::Ok, summary, None),
             Err(error) => (level, error.message().to_owned(), Some(error)),
         };
-        let evidence = error.iter().flat_map(Error::evidence).map(|line| line.trim().to_owned());
+        let evidence = error.iter().flat_map(evidence_of).map(|line| line.trim().to_owned());
         let remedies = error.iter().flat_map(Error::remedies).cloned().collect();
         Self { check, level, evidence: evidence.collect(), remedies, summary }
     }

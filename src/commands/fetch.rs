@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use opsmith::Result;
 use opsmith::tool::{
-    Bundle, Context, LOCK_FILE, Lock, LockedBundle, LockedOperator, Plan, Roots, Shelf, Surveyor,
-    Tree, compare, count, describe, difference_table,
+    Bundle, Context, LOCK_FILE, LoadedPlan, Lock, LockedBundle, Roots, Shelf, Tree, best_bundles,
+    count, fail_with_all, is_current_bundle,
 };
-use opsmith::{Error, Result};
 
 use crate::cargo::{BuildOptions, PackageBuild, Platform};
 use crate::downloads::{self, git, http};
-use crate::project::{self, LoadedPlan, Project};
-use crate::{outdated, ui};
+use crate::project::{self, Project};
+use crate::ui;
 
 /// Download pinned header trees and prebuilt bundles, for this package and its dependencies
 ///
@@ -62,8 +62,12 @@ impl Fetch {
             for (member, features) in found {
                 if member.dir().join(LOCK_FILE).exists() && seen.insert(member.id.clone()) {
                     let project = Project::new(member, None, &dependent.work_dir);
-                    let context =
-                        platform.context(&project.package, &features, &project.work_dir)?;
+                    let context = platform.context(
+                        &project.package,
+                        &project.member.version.to_string(),
+                        &features,
+                        &project.work_dir,
+                    )?;
                     builds.push(PackageBuild { project, context });
                 }
             }
@@ -81,51 +85,16 @@ impl Fetch {
         };
         let bundles = match self.all {
             true => (lock.bundles.iter())
-                .filter(|bundle| bundle.url.is_some() && outdated::is_current(bundle, &lock))
+                .filter(|bundle| bundle.url.is_some() && is_current_bundle(bundle, &lock))
                 .collect(),
-            false => best_bundles(&loaded.plan, &lock, context)?,
+            false => best_bundles(&loaded.plan, &lock, context, ui::warn_of)?,
         };
         let shelf = Shelf::new(loaded.plan.root(), &context.env)?;
         let outcomes = bundles.into_iter().map(|bundle| fetch_bundle(bundle, &shelf));
         let mut errors: Vec<_> = outcomes.filter_map(Result::err).collect();
         errors.extend(fetch_trees(loaded, &lock, context, is_own).err());
-        Error::all(errors)
+        fail_with_all(errors)
     }
-}
-
-/// For each module, the best usable bundle that is on this machine or can be downloaded.
-fn best_bundles<'a>(
-    plan: &'a Plan,
-    lock: &'a Lock,
-    context: &Context,
-) -> Result<Vec<&'a LockedBundle>> {
-    let machine = context.machine();
-    let shelf = Shelf::new(plan.root(), &context.env)?;
-    let mut best = Vec::new();
-    for mut module in context.modules(plan, lock)? {
-        let is_offered = |bundle: &LockedBundle| {
-            bundle.url.is_some()
-                && module.operators.iter().any(|operator| operator.name == bundle.operator)
-        };
-        if !lock.bundles.iter().any(is_offered) {
-            continue;
-        }
-        let host = module.profile(&machine)?;
-        let verdicts = module.judge(&host);
-        let usable =
-            verdicts.iter().take_while(|each| each.is_prebuilt && each.rejections.is_empty());
-        let mut usable =
-            usable.flat_map(|verdict| lock.bundles.iter().find(|each| each.id == verdict.id));
-        match usable.find(|bundle| bundle.url.is_some() || shelf.find(bundle).is_some()) {
-            Some(bundle) => best.push(bundle),
-            None => ui::warn_of(
-                &Error::new(format!("a build here would take no bundle of `{}`", module.name))
-                    .details(describe(&verdicts))
-                    .help("to fetch for another machine, set OPSMITH_ARCH or pass --all"),
-            ),
-        }
-    }
-    Ok(best)
 }
 
 fn fetch_bundle(bundle: &LockedBundle, shelf: &Shelf) -> Result<()> {
@@ -171,29 +140,5 @@ fn fetch_trees(loaded: LoadedPlan, lock: &Lock, context: &Context, is_own: bool)
             git::check_out(url, revision, plan.root(), &destination)?;
         }
     }
-    check_trees(&LoadedPlan::new(plan)?, lock)
-}
-
-/// Fails if a tree differs from the lock while the rest of its operator matches. If sources or
-/// settings differ too, the author is in the middle of an edit and will run `lock` next.
-fn check_trees(LoadedPlan { plan, roots, cache }: &LoadedPlan, lock: &Lock) -> Result<()> {
-    let mut surveyor = Surveyor::new(plan, roots, cache);
-    for operator in plan.operators.iter().filter(|operator| !operator.trees().is_empty()) {
-        let (Some(locked), survey) =
-            (lock.operators.get(&operator.name), surveyor.survey(operator)?)
-        else {
-            continue;
-        };
-        let found = LockedOperator::of(operator, &survey);
-        let is_otherwise_same =
-            found.settings == locked.settings && found.files().eq(locked.files());
-        if survey.absent_tree.is_none() && is_otherwise_same && found.trees != locked.trees {
-            return Err(Error::new(format!("a tree of `{}` is not the one in {}", operator.name, LOCK_FILE))
-                .details(difference_table(&compare(locked, &found, roots)))
-                .help("if the download was edited, run `cargo opsmith cache clear --downloads` and fetch again")
-                .help("if the lock was made from another copy of the tree, run `cargo opsmith lock`"));
-        }
-    }
-    surveyor.finish();
-    Ok(())
+    LoadedPlan::new(plan)?.check_trees(lock)
 }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use opsmith::tool::{SourcePath, short_list};
-use opsmith::{Error, Result};
+use opsmith::Result;
+use opsmith::tool::{SourcePath, fail_with_all, short_list};
 
 use super::init::PLAN_HEADING;
 use crate::project::Scope;
@@ -24,7 +24,7 @@ impl Import {
         let plans =
             self.plans.iter().map(|path| ferrum::Plan::load(path)).collect::<Result<Vec<_>>>()?;
         let project = self.scope.one()?;
-        Error::all(plans.iter().filter_map(|plan| plan.check(&project.package.root).err()))?;
+        fail_with_all(plans.iter().filter_map(|plan| plan.check(&project.package.root).err()))?;
 
         let mut text = PLAN_HEADING.to_owned();
         for plan in &plans {

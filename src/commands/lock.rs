@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use opsmith::Result;
 use opsmith::tool::{
-    BINDINGS_FILE, Difference, Draft, LOCK_FILE, Regenerate, Roots, SourcePath, compare, count,
-    difference_table, list, strings,
+    BINDINGS_FILE, Difference, Draft, LOCK_FILE, LoadedPlan, Regenerate, Roots, SourcePath,
+    compare, count, difference_table, list, strings,
 };
 use serde_json::{Value, json};
 
 use crate::outdated;
-use crate::project::{LoadedPlan, Project, Scope};
+use crate::project::{Project, Scope};
 use crate::shipping::{self, PackageListing};
 use crate::ui::{self, Format};
 

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::tool::{IoContext, Package, Plan, Regenerate, files};
+use opsmith::tool::{IoContext, LoadedPlan, Package, Regenerate, files};
 use opsmith::{Error, Result};
 
 use crate::cargo::LibrarySource;
-use crate::project::LoadedPlan;
 use crate::ui;
 
 /// Every file under `templates/`, by its path there.
@@ -78,10 +77,7 @@ impl New {
         files::write(&package.root.join(".gitignore"), "/target\n")?;
         // Relock, because the template's lock names another package. The template's bindings are
         // still valid, so this needs no libclang.
-        LoadedPlan::new(Plan::load(package)?)?
-            .draft(Regenerate::Outdated)?
-            .save(&package.root)
-            .map(drop)
+        LoadedPlan::load(package)?.draft(Regenerate::Outdated)?.save(&package.root).map(drop)
     }
 }
 

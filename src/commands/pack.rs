@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::tool::{Goal, IoContext, LOCK_FILE, Lock, LockedBundle, Shelf, files};
+use opsmith::tool::{
+    Goal, IoContext, LOCK_FILE, Lock, LockedBundle, Shelf, files, is_current_bundle,
+};
 use opsmith::{Digest, Error, Result};
 use serde_json::json;
 
@@ -104,7 +106,7 @@ impl Pack {
         let root = &project.package.root;
         let mut lock = Lock::load(root)?;
         let (current, outdated): (_, Vec<_>) =
-            lock.bundles.iter().cloned().partition(|bundle| outdated::is_current(bundle, &lock));
+            lock.bundles.iter().cloned().partition(|bundle| is_current_bundle(bundle, &lock));
         lock.bundles = current;
         files::update(&root.join(LOCK_FILE), lock.to_string())?;
         for bundle in &outdated {

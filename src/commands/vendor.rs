@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use opsmith::tool::{Names, Roots, SourcePath, Verified, count, files, suggest};
+use opsmith::tool::{LoadedPlan, Names, Roots, SourcePath, Verified, count, files, suggest};
 use opsmith::{Error, Result};
 
 use crate::inventory::{Inventory, link_between};
-use crate::project::{LoadedPlan, Project, Scope};
+use crate::project::{Project, Scope};
 use crate::ui;
 
 const LICENCE_PREFIXES: [&str; 5] = ["LICENSE", "LICENCE", "COPYING", "COPYRIGHT", "NOTICE"];

@@ -1,13 +1,15 @@
 //! `verify`: the checks for CI. A build is not enough, since Cargo goes by file times alone.
 
-use opsmith::tool::{BINDINGS_FILE, Regenerate, Roots, Verified, count, verify};
+use opsmith::tool::{
+    BINDINGS_FILE, LoadedPlan, Regenerate, Verified, check_includes, check_last_builds, count,
+    fail_with_all,
+};
 use opsmith::{Error, Result};
 use serde_json::json;
 
-use crate::project::{LoadedPlan, Project, Scope};
+use crate::project::{Project, Scope};
 use crate::shipping::{self, PackageListing};
 use crate::ui::{self, Format};
-use crate::{last_builds, missing_includes};
 
 /// Check the lock, the bindings, earlier builds and what `cargo package` would ship
 ///
@@ -43,7 +45,7 @@ impl Verify {
         let verified = loaded.verify_all()?;
 
         let mut errors = project.unknown_features(&loaded.plan);
-        errors.extend(check_vendored(&loaded).err());
+        errors.extend(loaded.check_vendored().err());
         if !self.no_bindings && !verified.bindings.sections.is_empty() {
             errors.extend(check_bindings(&loaded, &verified).err());
         }
@@ -54,10 +56,10 @@ impl Verify {
         }
         for operator in &verified.operators {
             let survey = &verified.surveys[&operator.name];
-            errors.extend(missing_includes::check(&loaded, operator, survey).err());
+            errors.extend(check_includes(&loaded, operator, survey, ui::warn_of).err());
         }
-        errors.extend(last_builds::check(project, &loaded.cache).err());
-        Error::all(errors)?;
+        errors.extend(check_last_builds(&project.package, &project.build_dir, &loaded.cache).err());
+        fail_with_all(errors)?;
 
         let files = verified.surveys.values().flat_map(|survey| survey.files.keys());
         let files = count(files.collect::<std::collections::BTreeSet<_>>().len(), "file");
@@ -73,30 +75,10 @@ fn check_bindings(loaded: &LoadedPlan, verified: &Verified) -> Result<()> {
         .map_err(|error| error.help("to verify all but the bindings, pass --no-bindings"))?;
     let differing = (fresh.bindings.sections.iter())
         .filter(|(operator, code)| verified.bindings.sections.get(*operator) != Some(code));
-    Error::all(differing.map(|(operator, _)| {
+    fail_with_all(differing.map(|(operator, _)| {
         Error::new(format!(
-            "the bindings of `{operator}` in {} are not what its header gives",
-            BINDINGS_FILE
+            "the bindings of `{operator}` in {BINDINGS_FILE} are not what its header gives"
         ))
         .help("run `cargo opsmith lock --regenerate`")
     }))
-}
-
-/// Verifies again with the vendored copies. This machine may use the whole trees, but the crate's
-/// users have only the copies.
-fn check_vendored(LoadedPlan { plan, roots, cache }: &LoadedPlan) -> Result<()> {
-    let mut as_published = roots.clone();
-    let mut differs = false;
-    for name in plan.trees.keys() {
-        let copy = plan.root().join(Roots::vendored(name));
-        if copy.is_dir() && roots.tree(name).is_ok_and(|used| used != copy) {
-            as_published.set_tree(name, copy);
-            differs = true;
-        }
-    }
-    if differs && verify(plan, &as_published, cache, |_| true).is_err() {
-        return Err(Error::new("the vendored headers are not the ones that are locked")
-            .help("run `cargo opsmith vendor`"));
-    }
-    Ok(())
 }

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use opsmith::tool::{IoContext, MAX_BUNDLE_SIZE, files};
+use opsmith::tool::{IoContext, MAX_BUNDLE_SIZE, digest_of_reader, files};
 use opsmith::{Digest, Error, Result};
 use ureq::Agent;
 use ureq::http::StatusCode;
@@ -206,5 +206,5 @@ impl From<ureq::Error> for Failure {
 
 fn digest(mut file: &File) -> io::Result<Digest> {
     file.rewind()?;
-    Digest::of_reader(BufReader::new(file))
+    digest_of_reader(BufReader::new(file))
 }

@@ -8,6 +8,7 @@ mod boundary;
 mod boundary_flags;
 mod cli;
 mod docs;
+mod errors;
 mod faults;
 mod headers;
 mod holes;

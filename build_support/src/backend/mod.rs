@@ -15,6 +15,7 @@ macro_rules! backends {
 
         words! {
             /// What compiles an operator, in order of preference among alternatives.
+            #[non_exhaustive]
             pub enum Backend { $(#[doc = $doc] $variant = $word,)+ }
         }
 
@@ -42,8 +43,7 @@ impl Backend {
     /// The back end of an operator that names none.
     pub(crate) const DEFAULT: Self = Self::ALL[0];
 
-    #[doc(hidden)]
-    pub fn description(self) -> &'static Description {
+    pub(crate) fn description(self) -> &'static Description {
         self.builder().description()
     }
 }

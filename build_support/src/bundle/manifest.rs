@@ -16,6 +16,7 @@ use crate::sys::version::Version;
 
 /// What an operator was built from and for.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Manifest {
     /// The version of the bundle format.
     pub format: u32,
@@ -88,8 +89,7 @@ impl Manifest {
         [images::names(&self.images), strings(&self.rocm)].concat()
     }
 
-    #[doc(hidden)]
-    pub fn of_locked(bundle: &LockedBundle) -> Result<Self> {
+    pub(crate) fn of_locked(bundle: &LockedBundle) -> Result<Self> {
         let document = Node::parse(lock::FILE, format!("manifest = {}", bundle.manifest))?;
         let manifest = Self::read(document.open_table()?.required("manifest")?);
         manifest.map_err(|error| {

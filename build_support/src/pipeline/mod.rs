@@ -30,7 +30,7 @@ use crate::resolve::decision::{Decider, Decision};
 use crate::resolve::machine::Machine;
 use crate::sys::digest::Digest;
 use crate::sys::env::Env;
-use crate::sys::error::{IoContext, Result};
+use crate::sys::error::{ErrorKind, IoContext, Result};
 use crate::sys::files;
 use crate::sys::json::ToJson;
 use crate::sys::threads::both;
@@ -143,10 +143,10 @@ pub fn run(
 ) -> Result<Outcome> {
     let Context { env, package, out_dir, cache, .. } = context;
     let runner = &Runner::new(env, cache, &package.name)?;
-    let plan = &Plan::load(package)?;
+    let plan = &Plan::load(package).map_err(|error| error.or_kind(ErrorKind::Plan))?;
     let (roots, machine) = (&Roots::find(plan, env), &context.machine());
     if goal != Goal::Explain {
-        context.relock_if_asked(plan, roots)?;
+        context.relock_if_asked(plan, roots).map_err(|error| error.or_kind(ErrorKind::Lock))?;
     }
     // Asking compilers about themselves takes as long as verifying, and needs no processor of ours.
     let (verified, _) = both(
@@ -157,7 +157,8 @@ pub fn run(
             }
         },
     );
-    let (verified, shelf) = (&verified?, &Shelf::new(plan.root(), env)?);
+    let verified = &verified.map_err(|error| error.or_kind(ErrorKind::Lock))?;
+    let shelf = &Shelf::new(plan.root(), env)?;
 
     let decider = Decider { verified, machine, shelf, is_skipped: goal == Goal::Skip };
     let mut modules = context.modules(plan, &verified.lock)?;
@@ -170,10 +171,11 @@ pub fn run(
     let layout = &Layout::new(out_dir);
     let pipeline =
         Pipeline { context, goal, plan, roots, verified, machine, decisions, runner, layout };
-    match goal {
+    let outcome = match goal {
         Goal::Explain => pipeline.report(&pipeline.make(&mut |_| {})?),
         _ => pipeline.build(&mut |now| on_progress(&Snapshot::new(&package.name, now))),
-    }
+    };
+    outcome.map_err(|error| error.or_kind(ErrorKind::Compile))
 }
 
 impl Pipeline<'_> {

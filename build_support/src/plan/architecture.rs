@@ -34,10 +34,14 @@ impl Architecture {
 
 /// A set of architectures: a range such as `">=80"`, or a list.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub enum Supported {
+    /// Every architecture.
     #[default]
     Any,
+    /// The NVIDIA GPUs in this range.
     Range(Range<Capability>),
+    /// The listed architectures.
     List(ArchList),
 }
 
@@ -84,12 +88,12 @@ pub struct ArchList {
     /// Each in its usual spelling, with the back end that it is for. They are sorted, and none is repeated.
     entries: Vec<(Backend, String)>,
     /// Whether it asks for every GPU of this machine.
-    pub native: bool,
+    pub(crate) native: bool,
 }
 
 impl ArchList {
     /// The entries that are for `backend`.
-    pub fn names(&self, backend: Backend) -> Vec<&str> {
+    pub(crate) fn names(&self, backend: Backend) -> Vec<&str> {
         let mut names = Vec::new();
         for (owner, name) in &self.entries {
             if *owner == backend {

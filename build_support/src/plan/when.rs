@@ -115,6 +115,7 @@ impl Effects {
 
 /// A library's name, without `lib` or an extension.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct Library(pub String);
 
 impl FromStr for Library {
@@ -140,8 +141,11 @@ impl fmt::Display for Library {
 
 /// A Rust `cfg`: `name` or `name="value"`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct Cfg {
+    /// The part before `=`.
     pub name: String,
+    /// The part after `=`, without its quotes.
     pub value: Option<String>,
 }
 

@@ -4,7 +4,7 @@ use super::choice::Alternatives;
 use super::machine::Machine;
 use super::resolver::{CandidateRejection, HostProfile, Verdict};
 use crate::plan::Operator;
-use crate::sys::error::Error;
+use crate::sys::error::{Error, ErrorKind};
 
 /// The error for when nothing fits. A lone candidate's reasons are told in full.
 pub fn nothing_fits(
@@ -17,13 +17,14 @@ pub fn nothing_fits(
         let verdict = verdicts.iter().filter(|verdict| verdict.id == operator.name);
         verdict
             .flat_map(|verdict| &verdict.rejections)
-            .map(|reason| in_full(operator, reason, host, machine))
+            .map(|reason| in_full(operator, reason, host, machine).or_kind(kind_of(reason)))
     });
     let sources: Vec<_> = sources.collect();
     if let ([_], Err(error)) = (verdicts, Error::all(sources.clone())) {
         return error;
     }
     let error = Error::new(format!("nothing can provide `{}` here", module.name))
+        .or_kind(sources.first().map_or(ErrorKind::NoCandidate, Error::kind))
         .details(describe(verdicts));
     sources.iter().flat_map(Error::remedies).fold(error, Error::help)
 }
@@ -55,6 +56,14 @@ pub fn unsupported_gpus(operator: &Operator, selected: &str) -> Error {
     ))
     .help("set OPSMITH_ARCH to an architecture that it supports")
     .help("or set `architecture.optional = true`, to leave it out of such builds")
+}
+
+fn kind_of(reason: &CandidateRejection) -> ErrorKind {
+    use CandidateRejection::{CudaProfileMissing, RocmProfileMissing};
+    match reason {
+        CudaProfileMissing | RocmProfileMissing => ErrorKind::NoArchitecture,
+        _ => ErrorKind::NoCandidate,
+    }
 }
 
 fn in_full(

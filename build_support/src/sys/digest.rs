@@ -18,8 +18,7 @@ impl Digest {
     }
 
     /// The SHA-256 of all that `reader` gives, which need not fit in memory.
-    #[doc(hidden)]
-    pub fn of_reader(mut reader: impl BufRead) -> io::Result<Self> {
+    pub(crate) fn of_reader(mut reader: impl BufRead) -> io::Result<Self> {
         use sha2::Digest as _;
         let mut hasher = sha2::Sha256::new();
         while let chunk @ [_, ..] = reader.fill_buf()? {

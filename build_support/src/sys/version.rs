@@ -9,6 +9,7 @@ use super::text::serde_as_text;
 
 /// The version of a toolkit, a driver or a system library, such as 13.0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct Version {
     /// The number before the dot.
     pub major: u32,
@@ -54,6 +55,7 @@ serde_as_text!(Version);
 pub struct Range<T>(Vec<(&'static [Ordering], T)>);
 
 impl<T: Ord> Range<T> {
+    /// Whether every comparison holds for `value`.
     pub fn contains(&self, value: &T) -> bool {
         self.0.iter().all(|(allowed, bound)| allowed.contains(&value.cmp(bound)))
     }

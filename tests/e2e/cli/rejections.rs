@@ -1,10 +1,10 @@
 //! `select`: each reason against a candidate, from a case that gives it.
 
 use opsmith::resolver::{
-    Candidate, CandidateRejection, CudaProfile, HostProfile, Manifest, Needs, Prebuilt, Version,
-    resolve,
+    Candidate, CandidateRejection, CudaProfile, HostProfile, Needs, Prebuilt, Version, resolve,
 };
 use opsmith::tool::Lock;
+use opsmith::tool::testing::manifest_of;
 use serde_json::Value;
 
 use super::bundles::pack;
@@ -133,32 +133,17 @@ fn a_cuda_bundle_needs_its_gpus_runtime_and_driver() {
     assert_eq!(reasons(&bundle_on(&project, "cuda.gpus = [\"8.0\"]")), "BackendNotSupported");
 
     // No toolkit here is a later release of another's major, so the manifest says that one was.
-    let mut manifest = Manifest::of_locked(&Lock::load(&project.root).unwrap().bundles[0]).unwrap();
+    let mut manifest = manifest_of(&Lock::load(&project.root).unwrap().bundles[0]).unwrap();
     let required = Version::new(built_with.major, built_with.minor + 2);
     manifest.toolkit = Some(required);
-    let Manifest { backend, plan_digest, bindings_digest, target, os, arch, .. } = manifest.clone();
-    let needs = Needs {
-        backend,
-        plan_digest,
-        bindings_digest,
-        features: Vec::new(),
-        supported: Default::default(),
-    };
-    let cuda = CudaProfile {
-        gpus: vec!["8.0".parse().unwrap()],
-        toolkit: Some(built_with),
-        ..Default::default()
-    };
-    let host = HostProfile {
-        target,
-        os,
-        arch,
-        backends: vec![backend],
-        cuda: Some(cuda),
-        ..Default::default()
-    };
-    let candidate =
-        Candidate { id: "newer".into(), needs, prebuilt: Some(Prebuilt { manifest, fault: None }) };
+    let mut cuda = CudaProfile::default();
+    (cuda.gpus, cuda.toolkit) = (vec!["8.0".parse().unwrap()], Some(built_with));
+    let mut host = HostProfile::default();
+    (host.os, host.arch) = (manifest.os.clone(), manifest.arch.clone());
+    host.target.clone_from(&manifest.target);
+    (host.backends, host.cuda) = (vec![manifest.backend], Some(cuda));
+    let needs = Needs::new(manifest.backend, manifest.plan_digest);
+    let candidate = Candidate::new("newer".into(), needs, Some(Prebuilt::new(manifest)));
     assert_eq!(
         resolve(&[candidate], &host)[0].rejections,
         [CandidateRejection::CudaToolkitTooOld { required, found: built_with }]

@@ -55,6 +55,7 @@ fn not_an_architecture(text: &str) -> Error {
 
 words! {
     /// Which instructions an architecture may use, and so where it runs.
+    #[non_exhaustive]
     pub enum Variant {
         /// Those that later GPUs keep.
         Plain = "",
@@ -67,6 +68,7 @@ words! {
 
 /// What nvcc compiles for, such as `90` or `90a`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct Arch {
     /// The lowest GPU that runs it.
     pub capability: Capability,
@@ -112,6 +114,7 @@ impl fmt::Display for Arch {
 
 words! {
     /// How well some code suits a GPU, best first.
+    #[non_exhaustive]
     pub enum Fit {
         /// Machine code made for it.
         Native = "native",
@@ -124,6 +127,7 @@ words! {
 
 /// One piece of compiled device code, spelled `sm_90` or `compute_90`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Image {
     /// Machine code.
     Machine(Arch),

@@ -22,6 +22,7 @@ pub const DRIVER: &str = "driver";
     derive(serde::Serialize, serde::Deserialize),
     serde(default, deny_unknown_fields)
 )]
+#[non_exhaustive]
 pub struct CudaProfile {
     /// The GPUs that the program must run on.
     pub gpus: Vec<Capability>,

@@ -28,7 +28,7 @@ impl Architecture {
 impl Supported {
     /// The entry that serves `request`: one of the same capability, or else the highest that is
     /// meant for later GPUs too, as `100f` and `80-virtual` are.
-    pub fn adapt(&self, request: Request) -> Option<Request> {
+    pub(crate) fn adapt(&self, request: Request) -> Option<Request> {
         let wanted = request.arch.capability;
         let entries = match self {
             Self::Any => return Some(request),

@@ -41,7 +41,9 @@ pub fn locate(env: &Env) -> Result<Option<PathBuf>> {
 }
 
 pub fn not_found() -> Error {
-    Error::new("hipcc was not found").help("install ROCm, or set ROCM_PATH or HIPCC")
+    Error::new("hipcc was not found")
+        .or_kind(crate::ErrorKind::NoToolkit)
+        .help("install ROCm, or set ROCM_PATH or HIPCC")
 }
 
 pub struct Tools {

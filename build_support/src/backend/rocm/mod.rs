@@ -41,11 +41,21 @@ use crate::sys::text::{list, strings};
     derive(serde::Serialize, serde::Deserialize),
     serde(default, deny_unknown_fields)
 )]
+#[non_exhaustive]
 pub struct RocmProfile {
     /// The GPUs that the program must run on.
     pub gpus: Vec<Gfx>,
     /// The variable that names those, if one does.
     pub named_by: Option<String>,
+}
+
+impl Supported {
+    /// Whether `gfx` is in the set. A set that names no AMD GPU includes them all.
+    pub fn includes_gfx(&self, gfx: &Gfx) -> bool {
+        let Self::List(list) = self else { return true };
+        let names = list.names(Backend::Rocm);
+        names.is_empty() || names.contains(&gfx.to_string().as_str())
+    }
 }
 
 pub struct Rocm;
@@ -248,9 +258,6 @@ fn selected(host: &HostProfile) -> &[Gfx] {
 /// Those of `gpus` that are `supported`. A set that names no AMD GPU rules out none.
 fn served(supported: &Supported, gpus: &[Gfx]) -> Vec<Gfx> {
     let mut served = gpus.to_vec();
-    if let Supported::List(list) = supported {
-        let names = list.names(Backend::Rocm);
-        served.retain(|gfx| names.is_empty() || names.contains(&gfx.to_string().as_str()));
-    }
+    served.retain(|gfx| supported.includes_gfx(gfx));
     served
 }

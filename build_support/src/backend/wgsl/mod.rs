@@ -28,6 +28,7 @@ const VULKAN: &str = "vulkan";
     derive(serde::Serialize, serde::Deserialize),
     serde(deny_unknown_fields)
 )]
+#[non_exhaustive]
 pub struct VulkanProfile {
     /// The version of Vulkan that it offers.
     pub api: Version,

@@ -20,6 +20,7 @@ use CandidateRejection as Rejection;
 
 /// One way to get an operator: from source, or from a bundle.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Candidate {
     /// What `OPSMITH_SELECT=exact:<id>` names.
     pub id: String,
@@ -31,6 +32,7 @@ pub struct Candidate {
 
 /// An operator as the lock and Cargo's features have it.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Needs {
     /// What compiles it.
     pub backend: Backend,
@@ -46,6 +48,7 @@ pub struct Needs {
 
 /// A bundle that the lock records.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Prebuilt {
     /// What it was built from and for.
     pub manifest: Manifest,
@@ -56,6 +59,7 @@ pub struct Prebuilt {
 /// The resolver's judgement of one candidate.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub struct Verdict {
     /// The candidate's.
     pub id: String,
@@ -88,16 +92,10 @@ pub fn resolve(candidates: &[Candidate], host: &HostProfile) -> Vec<Verdict> {
 }
 
 fn judge(candidate: &Candidate, alternatives: &[Backend], host: &HostProfile) -> Verdict {
-    let Candidate { id, needs, prebuilt } = candidate;
+    let Candidate { needs, prebuilt, .. } = candidate;
     let manifest = prebuilt.as_ref().map(|prebuilt| &prebuilt.manifest);
     let backend = needs.backend;
-    let mut verdict = Verdict {
-        id: id.clone(),
-        backend,
-        is_prebuilt: prebuilt.is_some(),
-        fit: Fit::Native,
-        rejections: Vec::new(),
-    };
+    let mut verdict = Verdict::new(candidate);
 
     if let Some(prebuilt) = prebuilt {
         verdict.check_origin(&prebuilt.manifest, needs);

@@ -16,6 +16,7 @@ use crate::sys::version::Version;
     derive(serde::Serialize, serde::Deserialize),
     serde(default, deny_unknown_fields)
 )]
+#[non_exhaustive]
 pub struct HostProfile {
     /// Cargo's target triple, which is not the build machine's when cross compiling.
     pub target: String,
@@ -41,6 +42,7 @@ pub struct HostProfile {
 
 /// A value of `OPSMITH_SELECT`.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Selection {
     /// `source`
     Source,

@@ -45,6 +45,7 @@ pub fn locate(env: &Env) -> Result<Option<Located>> {
 
 pub fn not_found() -> Error {
     Error::new("no CUDA toolkit was found")
+        .or_kind(crate::ErrorKind::NoToolkit)
         .details(["looked at NVCC, CUDA_HOME, CUDA_PATH, CUDA_ROOT, PATH and the usual places"])
         .help("set CUDA_HOME to a toolkit, or run `cargo opsmith toolkit install`")
         .help("to check or document the crate without one, set OPSMITH_SKIP=1")

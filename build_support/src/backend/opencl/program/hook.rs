@@ -15,11 +15,19 @@ pub trait Hook {
 
 /// What a [`Hook`] found.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct File {
     /// What messages call it. Paths that are equal but for `.` and `..` are one file.
     pub path: PathBuf,
     /// In UTF-8, or any other encoding that extends ASCII.
     pub bytes: Vec<u8>,
+}
+
+impl File {
+    /// A file that messages call `path`.
+    pub fn new(path: PathBuf, bytes: Vec<u8>) -> Self {
+        Self { path, bytes }
+    }
 }
 
 /// Files on disk.

@@ -7,6 +7,7 @@ use crate::sys::text::words;
 
 words! {
     /// How grave a [`Diagnostic`] is.
+    #[non_exhaustive]
     pub enum Severity {
         /// The program was not built.
         Error = "error",

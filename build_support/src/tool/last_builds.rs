@@ -2,22 +2,25 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::tool::{
-    Cache, Env, IoContext, LOCK_FILE, Machine, NamesBelow, Target, file_fingerprint, files,
-    receipt, stamp,
-};
-use opsmith::{Error, Result};
-
-use crate::project::Project;
+use crate::cache::Cache;
+use crate::cache::names::NamesBelow;
+use crate::cache::status::file_fingerprint;
+use crate::cargo::{Package, Target};
+use crate::emit::{receipt, stamp};
+use crate::lock;
+use crate::resolve::machine::Machine;
+use crate::sys::env::Env;
+use crate::sys::error::{Error, IoContext, Result};
+use crate::sys::files;
 
 /// Fails if Cargo would keep a build that this machine would now make differently. Such a build
 /// loses its stamp, so that the next `cargo build` runs the script again.
-pub fn check(project: &Project, cache: &Cache) -> Result<()> {
+pub fn check_last_builds(package: &Package, build_dir: &Path, cache: &Cache) -> Result<()> {
     let (env, target) = (Env::from_process(), Target::default());
     let machine = Machine::new(&env, &target, cache);
-    let lock = project.package.root.join(LOCK_FILE);
+    let lock = package.root.join(lock::FILE);
     let mut errors = Vec::new();
-    for out_dir in out_dirs(&project.build_dir, &project.package.name) {
+    for out_dir in out_dirs(build_dir, &package.name) {
         let path = out_dir.join(stamp::FILE);
         let Ok(text) = files::read_text(&path) else { continue };
         let mut facts = text.lines().filter_map(|line| line.split_once(' ')).peekable();

@@ -1,25 +1,32 @@
-//! Finds includes that every build would meet, and that name a file which is nowhere.
+//! Finds unconditional includes of files that do not exist.
 //!
-//! The lock cannot tell such a name from a system header's, so it passes over both.
+//! Locking cannot tell a missing file from a system header, so it ignores both.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use opsmith::tool::{
-    Directive, Env, Include, Invocation, Operator, Pattern, SourcePath, Style, Survey, Toolchain,
-    files, scan,
-};
-use opsmith::{Error, Result};
-
-use crate::project::LoadedPlan;
-use crate::ui;
+use super::LoadedPlan;
+use crate::engine::toolchain::Toolchain;
+use crate::lock::scan::{Directive, Include, Style, scan};
+use crate::lock::survey::Survey;
+use crate::plan::{Operator, Pattern, SourcePath};
+use crate::sys::env::Env;
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
+use crate::sys::process::Invocation;
 
 /// How the headers of GPU toolkits and their libraries start. `verify` needs none to be installed.
 const VENDORS: &str = "builtin_types channel_descriptor common_functions cooperative_groups crt/ cu \
     device_ driver_ hip host_ library_types math_ mma nccl npp nv roc sm_ surface_ texture_ thrust/ vector_";
 
-/// Fails for a missing `"name"`. A missing `<name>` may be a library's that only this machine lacks.
-pub fn check(loaded: &LoadedPlan, operator: &Operator, survey: &Survey) -> Result<()> {
+/// Fails for a missing `"name"`. A missing `<name>` only gets a warning, because it may belong to a
+/// library that this machine lacks.
+pub fn check_includes(
+    loaded: &LoadedPlan,
+    operator: &Operator,
+    survey: &Survey,
+    warn: fn(&Error),
+) -> Result<()> {
     if !operator.backend.description().compiles_sources {
         return Ok(());
     }
@@ -40,13 +47,14 @@ pub fn check(loaded: &LoadedPlan, operator: &Operator, survey: &Survey) -> Resul
             Style::Quoted => {
                 errors.push(error.help("if it is a system library's, write it as <name>"))
             }
-            _ => ui::warn_of(&error),
+            _ => warn(&error),
         }
     }
     Error::all(errors)
 }
 
-/// The unconditional includes, from the unconditional sources on, that name no locked file.
+/// Follows the unconditional includes of the unconditional sources, and returns those that name no
+/// locked file.
 fn not_in_package(
     loaded: &LoadedPlan,
     operator: &Operator,
