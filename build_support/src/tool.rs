@@ -37,7 +37,9 @@ pub use crate::lock::walk::expand as expand_patterns;
 pub use crate::lock::write::{Draft, Regenerate};
 pub use crate::lock::{FILE as LOCK_FILE, Lock, LockedBundle};
 pub use crate::pipeline::{Context, Goal, Outcome, run as run_pipeline};
-pub use crate::plan::{FILE as PLAN_FILE, Operator, Pattern, Plan, Revision, SourcePath, Tree};
+pub use crate::plan::{
+    FILE as PLAN_FILE, Operator, Pattern, Plan, Revision, SourcePath, Tree, json_schema,
+};
 pub use crate::resolve::host::Language;
 pub use crate::resolve::machine::Machine;
 pub use crate::sys::document::{inline, quoted, quoted_list};

@@ -69,7 +69,7 @@ impl Command {
             Self::Doctor(command) => command.run()?,
             Self::Cache(command) => command.run()?,
             Self::Toolkit(command) => command.run()?,
-            Self::Schema => ui::print(include_str!("../../docs/operators.schema.json").trim_end()),
+            Self::Schema => ui::print(opsmith::tool::json_schema()),
             Self::Completions { shell } => {
                 let (mut command, mut script) = (Cli::command(), Vec::new());
                 clap_complete::generate(shell, &mut command, env!("CARGO_BIN_NAME"), &mut script);

@@ -13,7 +13,8 @@ use crate::emit::directives::{Directives, Linkage};
 use crate::emit::receipt::{Kernel, Receipt};
 use crate::engine::toolchain::Toolchain;
 use crate::engine::unit::Unit;
-use crate::plan::{Library, Operator, SourcePath, Supported};
+use crate::plan::key::Keys;
+use crate::plan::{Library, Operator, Reserved, SourcePath, Supported};
 use crate::product::{Embedded, Layout, Product};
 use crate::resolve::choice::Alternatives;
 use crate::resolve::conditions::{Gpu, Settled};
@@ -21,7 +22,6 @@ use crate::resolve::decision::Decider;
 use crate::resolve::host::Language;
 use crate::resolve::machine::{ChosenBy, Machine};
 use crate::resolve::resolver::{CandidateRejection, HostProfile, Needs, Verdict};
-use crate::sys::document::Table;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
 use crate::sys::process::Invocation;
@@ -29,7 +29,9 @@ use crate::sys::process::Invocation;
 /// The facts about a back end that never change.
 pub struct Description {
     /// Its own keys in an operator's table.
-    pub keys: &'static [&'static str],
+    pub keys: Keys,
+    /// The flags of its compiler that a plan may not pass.
+    pub reserved_flags: Reserved,
     /// The extensions of the sources that it takes.
     pub extensions: &'static [&'static str],
     /// Whether it compiles each source to a file. If not, [`Builder::embed`] makes one program of all.
@@ -50,6 +52,7 @@ impl Description {
     /// For a back end to start from.
     pub const USUAL: Self = Self {
         keys: &[],
+        reserved_flags: Reserved::NONE,
         extensions: &[],
         compiles_sources: true,
         has_architectures: false,
@@ -75,9 +78,9 @@ pub trait Builder: Sync {
 
     // Reading the plan.
 
-    /// Reads its [`Description::keys`] into `operator`, whatever back end that operator has,
-    /// because `[defaults]` gives every operator the keys of all.
-    fn read_settings(&self, table: Table, operator: &mut Operator) -> Result<()> {
+    /// Checks what the declarations of its keys cannot express. This is called for operators of
+    /// every back end, because `[defaults]` can give any operator these keys.
+    fn check_settings(&self, operator: &Operator) -> Result<()> {
         Ok(())
     }
 
@@ -92,8 +95,8 @@ pub trait Builder: Sync {
     }
 
     /// The names and texts of headers that exist only in the plan.
-    fn headers_in_plan<'a>(&self, operator: &'a Operator) -> &'a [(SourcePath, String)] {
-        &[]
+    fn headers_in_plan(&self, operator: &Operator) -> Result<Vec<(SourcePath, String)>> {
+        Ok(Vec::new())
     }
 
     // Looking at the machine.

@@ -78,7 +78,7 @@ impl<'a> Surveyor<'a> {
 
         let sources = self.sources(operator, &mut survey)?;
         let mut extra = self.expand_all(operator, &operator.headers, &mut survey)?;
-        for (header, text) in operator.backend.builder().headers_in_plan(operator) {
+        for (header, text) in &operator.backend.builder().headers_in_plan(operator)? {
             for include in scan(text.as_bytes()).directives.iter().flat_map(Directive::includes) {
                 let found = self.resolve(operator, header, &include)?;
                 extra.extend(found.into_iter().map(|(_, path)| path));

@@ -3,31 +3,44 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::key::{Kind, keys};
+use super::values::Values;
 use crate::backend::Backend;
 use crate::resolver::Capability;
-use crate::sys::document::{Node, Table, Value};
+use crate::sys::document::{Node, Value};
 use crate::sys::error::{Error, Result};
-use crate::sys::text::list;
 use crate::sys::version::Range;
 
-pub(super) const KEYS: &[&str] = &["supported", "fallback", "optional", "specific"];
+keys! { pub(super) KEYS:
+    /// A range such as >=80, or a list such as ["90a"].
+    SUPPORTED = "supported": ARCHITECTURES, replaces: true;
+    /// The architectures to build when no variable is set and no GPU is found.
+    FALLBACK = "fallback": ARCHITECTURES, replaces: true;
+    /// Leave the operator out, instead of failing, when no selected architecture fits.
+    OPTIONAL = "optional": Kind::Switch;
+    /// Build the `a` variant wherever there is one.
+    SPECIFIC = "specific": Kind::Switch;
+}
 
-#[derive(Clone, Debug, Default)]
+pub(super) const ARCHITECTURES: Kind = Kind::Custom(
+    r#"{"type": ["string", "integer", "array"], "items": {"type": ["string", "integer"]}}"#,
+);
+
+#[derive(Clone)]
 pub struct Architecture {
     pub supported: Supported,
     pub fallback: Option<ArchList>,
     pub optional: bool,
-    /// Build the `a` variant wherever there is one.
     pub specific: bool,
 }
 
 impl Architecture {
-    pub(super) fn read(table: Table) -> Result<Self> {
+    pub(super) fn read(table: Values) -> Result<Self> {
         Ok(Self {
-            supported: table.optional("supported", Supported::read)?.unwrap_or_default(),
-            fallback: table.optional("fallback", read_list)?,
-            optional: table.flag("optional")?,
-            specific: table.flag("specific")?,
+            supported: Supported::read(table.get(SUPPORTED))?.unwrap_or_default(),
+            fallback: table.get(FALLBACK).map(read_list).transpose()?,
+            optional: table.is_on(OPTIONAL),
+            specific: table.is_on(SPECIFIC),
         })
     }
 }
@@ -46,15 +59,16 @@ pub enum Supported {
 }
 
 impl Supported {
-    pub(super) fn read(node: &Node) -> Result<Self> {
+    pub(super) fn read(node: Option<&Node>) -> Result<Option<Self>> {
+        let Some(node) = node else { return Ok(None) };
         if matches!(&node.value, Value::Text(text) if text.contains(['<', '>', '='])) {
-            return node.parsed().map(Self::Range);
+            return Ok(Some(Self::Range(node.parsed()?)));
         }
-        let entries = read_list(node)?;
-        if entries.native || entries.entries.iter().any(|it| !it.1.contains(char::is_numeric)) {
+        let list = read_list(node)?;
+        if list.native || list.entries.iter().any(|(_, name)| !name.contains(char::is_numeric)) {
             return Err(node.expected("architectures by number"));
         }
-        Ok(Self::List(entries))
+        Ok(Some(Self::List(list)))
     }
 }
 
@@ -63,17 +77,26 @@ impl fmt::Display for Supported {
         match self {
             Self::Any => f.write_str("any"),
             Self::Range(range) => range.fmt(f),
-            Self::List(names) => f.write_str(&list(names.entries.iter().map(|entry| &entry.1))),
+            Self::List(list) => {
+                let mut separator = "";
+                for (_, name) in &list.entries {
+                    write!(f, "{separator}{name}")?;
+                    separator = ", ";
+                }
+                Ok(())
+            }
         }
     }
 }
 
 fn read_list(node: &Node) -> Result<ArchList> {
-    let spell = |item: &Node| match item.value {
-        Value::Integer(number) => Ok(number.to_string()),
-        _ => item.string(),
-    };
-    let entries: Vec<_> = node.items().iter().map(spell).collect::<Result<_>>()?;
+    let mut entries = Vec::new();
+    for item in node.items() {
+        entries.push(match item.value {
+            Value::Integer(number) => number.to_string(),
+            _ => item.string()?,
+        });
+    }
     match entries.join(",").parse().map_err(|error| node.locate(error))? {
         entries if entries == ArchList::default() => {
             Err(node.expected("at least one architecture"))
@@ -85,9 +108,9 @@ fn read_list(node: &Node) -> Result<ArchList> {
 /// A list of architectures, as `OPSMITH_ARCH` and the plan spell it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ArchList {
-    /// Each in its usual spelling, with the back end that it is for. They are sorted, and none is repeated.
+    /// Each architecture in its usual spelling, with its back end. Sorted, and without repeats.
     entries: Vec<(Backend, String)>,
-    /// Whether it asks for every GPU of this machine.
+    /// Whether the list asks for every GPU of this machine.
     pub(crate) native: bool,
 }
 

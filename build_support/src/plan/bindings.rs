@@ -3,21 +3,37 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::key::{Kind, STRINGS, choices, keys};
+use super::operator::BINDINGS;
 use super::path::SourcePath;
+use super::values::Values;
 use crate::sys::document::{Node, Value, lines, quoted_list};
 use crate::sys::error::{Error, Result};
-use crate::sys::text::{is_identifier, words};
+use crate::sys::text::is_identifier;
 
-const KEYS: &[&str] = &["header", "language", "items", "enums", "derives", "types"];
+keys! { pub(super) KEYS:
+    /// The header's path.
+    HEADER = "header": Kind::Text;
+    /// The language that the header is read as.
+    LANGUAGE = "language": HeaderLanguage::KIND;
+    /// The names to bind, with * for any text. The default is all.
+    ITEMS = "items": STRINGS;
+    /// What an enum becomes.
+    ENUMS = "enums": EnumStyle::KIND;
+    /// Traits to derive, beside Debug, Copy and Clone.
+    DERIVES = "derives": Kind::List(&Derive::KIND);
+    /// Generated types, each with the path of a Rust type to use in its place.
+    TYPES = "types": Kind::Named(&Kind::Text);
+}
 
-words! {
+choices! {
     pub enum HeaderLanguage {
         C = "c",
         Cpp = "c++",
     }
 }
 
-words! {
+choices! {
     pub enum EnumStyle {
         Constants = "constants",
         Module = "module",
@@ -26,8 +42,7 @@ words! {
     }
 }
 
-words! {
-    /// The traits that are derived, beside `Debug`, `Copy` and `Clone`.
+choices! {
     pub enum Derive {
         Default = "Default",
         PartialEq = "PartialEq",
@@ -49,11 +64,11 @@ pub struct RustPath(String);
 #[derive(Clone, Default)]
 pub struct BindingOptions {
     pub language: Option<HeaderLanguage>,
-    /// Empty for all.
+    /// If this is empty, every item is bound.
     pub items: Vec<ItemPattern>,
     pub enums: Option<EnumStyle>,
     pub derives: Vec<Derive>,
-    /// Generated types by name, each with the one to use in its place.
+    /// The names of generated types, each with the Rust type that replaces it.
     pub types: Vec<(String, RustPath)>,
 }
 
@@ -63,36 +78,36 @@ impl BindingOptions {
         let Some(node @ Node { value: Value::Table(_), .. }) = node else {
             return Ok((node.map(Node::parsed).transpose()?, Self::default()));
         };
-        let table = node.table(KEYS)?;
+        let table = Values::of(node);
         let mut types = Vec::new();
-        for (name, path) in table.entries("types")? {
+        for (name, path) in table.named(TYPES) {
             types.push((name.to_owned(), path.parsed()?));
         }
         let options = Self {
-            language: table.optional("language", Node::parsed)?,
-            items: table.list("items", Node::parsed)?,
-            enums: table.optional("enums", Node::parsed)?,
-            derives: table.list("derives", Node::parsed)?,
+            language: table.optional(LANGUAGE)?,
+            items: table.list(ITEMS)?,
+            enums: table.optional(ENUMS)?,
+            derives: table.list(DERIVES)?,
             types,
         };
-        Ok((table.optional("header", Node::parsed)?, options))
+        Ok((table.optional(HEADER)?, options))
     }
 
-    /// Lets a path and a table, one in `operator` and one in `defaults`, merge as two tables.
+    /// If one side gives `bindings` as a path and the other as a table, turns the path into a
+    /// table too, so that the two can be merged.
     pub(super) fn prepare_merge(operator: &mut Node, defaults: &mut Node) {
         let is_table = |parent: &Node| {
-            let bindings = parent.open_table().ok().and_then(|table| table.get("bindings"));
-            matches!(bindings, Some(Node { value: Value::Table(_), .. }))
+            matches!(Values::of(parent).get(BINDINGS), Some(Node { value: Value::Table(_), .. }))
         };
         if is_table(operator) || is_table(defaults) {
-            operator.expand("bindings", "header");
-            defaults.expand("bindings", "header");
+            operator.expand(BINDINGS.name, HEADER.name);
+            defaults.expand(BINDINGS.name, HEADER.name);
         }
     }
 
-    /// Refuses an operator whose own table has no header, even with the defaults.
+    /// Refuses an operator that sets `bindings` itself but gets a header from nowhere.
     pub(super) fn check_header(own: &Node, header: Option<&SourcePath>) -> Result<()> {
-        match (own.open_table()?.get("bindings"), header) {
+        match (Values::of(own).get(BINDINGS), header) {
             (Some(table), None) => Err(table
                 .locate(Error::new("`bindings` names no header"))
                 .help("add `bindings.header = \"kernels/api.h\"`")),
@@ -103,10 +118,10 @@ impl BindingOptions {
     /// The options that shape `Operators.rs`, as text. Empty if none is set.
     pub fn for_bindgen(&self) -> String {
         let options = [
-            ("language", quoted_list(self.language)),
-            ("items", quoted_list(&self.items)),
-            ("enums", quoted_list(self.enums)),
-            ("derives", quoted_list(&self.derives)),
+            (LANGUAGE.name, quoted_list(self.language)),
+            (ITEMS.name, quoted_list(&self.items)),
+            (ENUMS.name, quoted_list(self.enums)),
+            (DERIVES.name, quoted_list(&self.derives)),
         ];
         lines(options.into_iter().filter(|(_, value)| value != "[]"))
     }

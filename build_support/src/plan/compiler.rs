@@ -3,17 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::sys::document::Node;
+use super::key::Kind;
 use crate::sys::error::{Error, Result};
 use crate::sys::text::is_identifier;
 
-pub fn read_optimization(node: &Node) -> Result<u8> {
-    node.integer().ok().filter(|level| *level <= 3).ok_or_else(|| node.expected("0, 1, 2 or 3"))
-}
+pub const OPTIMIZATION_LEVEL: Kind = Kind::Integer(0, 3);
 
-/// A C++ standard, such as `c++17`. Which ones exist is for the compiler to say.
-#[derive(Clone, Copy, Debug)]
-pub struct Standard(pub u8);
+/// A C++ standard, such as `c++17`. The compiler decides which standards exist.
+pub struct Standard(u8);
 
 impl FromStr for Standard {
     type Err = Error;
@@ -37,12 +34,12 @@ impl fmt::Display for Standard {
 pub struct Define(String);
 
 impl Define {
-    /// With its parameters, if it has any.
+    /// The macro's name, with its parameters if it has any.
     pub fn name(&self) -> &str {
         self.0.split_once('=').map_or(&self.0, |(name, _)| name)
     }
 
-    /// `1` if none is given, as for `-D`.
+    /// The macro's value. As with `-D`, it is `1` if none is given.
     pub fn value(&self) -> &str {
         self.0.split_once('=').map_or("1", |(_, value)| value)
     }

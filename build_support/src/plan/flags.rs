@@ -1,85 +1,69 @@
-//! Flags that a plan passes through, and those that it may not.
+//! Flags that a plan passes through to a compiler, and the flags that it may not pass.
 
-use crate::sys::document::Table;
+use super::key::visit_keys;
+use super::operator;
+use crate::backend::Backend;
+use crate::sys::document::{Node, Value};
 use crate::sys::error::{Error, Result};
 use crate::sys::process::shell_syntax;
 
-/// Flags that are passed through, none of which opsmith owns or a shell would interpret.
-#[derive(Clone, Debug, Default)]
+/// Flags that are passed through. opsmith owns none of them, and a shell would interpret none.
+#[derive(Clone, Default)]
 pub struct Flags(pub Vec<String>);
 
-const ARCHITECTURE: &str = "gencode generate-code arch gpu-architecture code gpu-code \
-    offload-arch no-offload-arch cuda-gpu-arch amdgpu-target";
+/// The flags of one compiler that a plan may not pass, apart from those that a key owns.
+/// Spellings have no dashes and are separated by spaces. Every operator is held to the reserved
+/// flags of all back ends, because `[defaults]` and `when` blocks do not name a compiler.
+pub struct Reserved {
+    /// Flags that choose GPU architectures.
+    pub architecture: &'static str,
+    /// Flags that make the compiler read files which neither the flag nor a dependency list has to
+    /// name. A file that any other flag names is compared with the lock after the compile.
+    pub hidden_inputs: &'static str,
+    /// Other flags, each group with its remedy.
+    pub others: &'static [(&'static str, &'static str)],
+}
 
-/// Spellings of the flags that opsmith owns, and what to use instead.
-const OWNED: &[(&str, &str)] = &[
-    (
-        "o output-file odir output-directory objtemp objdir-as-tempdir clean clean-targets",
-        "opsmith names the outputs",
-    ),
-    (
-        "c compile E preprocess S lib link r relocatable-link cuda optix-ir ltoir genco \
-         fdevice-syntax-only cuda-host-only cuda-device-only offload-host-only offload-device-only",
-        "opsmith decides where the compiler stops; `output` chooses among the results",
-    ),
-    ("ptx cubin fatbin", "use `output`"),
-    (ARCHITECTURE, "use `architecture`, or set OPSMITH_ARCH"),
-    (
-        "t threads jobserver",
-        "opsmith runs the stages in parallel itself; use `cargo build -j` or OPSMITH_JOBS",
-    ),
-    ("split-compile", "use `nvcc.split_compile`"),
-    ("I include-path isystem system-include iquote idirafter", "use `include_dirs`"),
-    ("include pre-include imacros", "`#include` the file from the source, so that it is locked"),
-    ("D define-macro", "use `defines`"),
-    ("std", "use `nvcc.std` or `cc.std`"),
-    ("O optimize", "use `nvcc.optimization` or `cc.optimization`"),
-    ("G device-debug", "use `nvcc.debug`"),
-    ("lineinfo generate-line-info", "use `nvcc.lineinfo`"),
-    ("use_fast_math", "use `nvcc.fast_math`"),
-    ("expt-relaxed-constexpr", "use `nvcc.relaxed_constexpr`"),
-    ("expt-extended-lambda extended-lambda", "use `nvcc.extended_lambda`"),
-    ("default-stream", "use `nvcc.default_stream`"),
-    ("rdc relocatable-device-code dc device-c dw device-w dlink device-link", "use `nvcc.rdc`"),
-    ("fgpu-rdc", "HIP operators have no device link: keep each kernel's code in one source"),
-    ("Xcompiler compiler-options", "use `nvcc.host_flags`"),
-    ("ccbin compiler-bindir", "set NVCC_CCBIN"),
-    ("B", "put it in CFLAGS or CXXFLAGS, where the programs that it chooses are tracked"),
-    ("ldir libdevice-directory noprof dont-use-profile", "set CUDA_HOME to choose a toolkit"),
-    (
-        "rocm-path hip-path hip-device-lib hip-device-lib-path rocm-device-lib-path",
-        "set ROCM_PATH or HIP_DEVICE_LIB_PATH, where the libraries that they choose are tracked",
-    ),
-    ("cudart", "use `cudart`"),
-    (
-        "M MM MD MMD MF MT MP generate-dependencies generate-nonsystem-dependencies \
-         generate-dependencies-with-compile generate-nonsystem-dependencies-with-compile \
-         dependency-output dependency-target-name generate-dependency-targets",
-        "opsmith tracks dependencies itself",
-    ),
-    ("keep keep-dir save-temps dryrun run v verbose", "the receipt in OUT_DIR lists every command"),
-];
+impl Reserved {
+    pub const NONE: Self = Self { architecture: "", hidden_inputs: "", others: &[] };
 
-/// Flags that make nvcc, GCC or clang read files which neither the flag nor a dependency list
-/// need name. A file that any other flag names is held against the lock after the compile.
-const HIDDEN_INPUTS: &str = "optf options-file specs config include-pch load fplugin fpass-plugin \
-    fauto-profile fprofile-use fprofile-instr-use fprofile-sample-use fprofile-list \
-    fsanitize-ignorelist fsanitize-blacklist mlink-bitcode-file mlink-builtin-bitcode";
+    // Remedies that several compilers share.
+    pub const OUTPUTS: &str = "opsmith names the outputs";
+    pub const PHASES: &str =
+        "opsmith decides where the compiler stops; `output` chooses among the results";
+    pub const INCLUDES: &str = "`#include` the file from the source, so that it is locked";
+    pub const DEPENDENCIES: &str = "opsmith tracks dependencies itself";
+    pub const COMMANDS: &str = "the receipt in OUT_DIR lists every command";
+}
 
 impl Flags {
-    pub fn read(table: Table, key: &str) -> Result<Self> {
-        let mut flags: Vec<String> = Vec::new();
-        for node in table.list(key, Ok)? {
-            for flag in node.text()?.split_whitespace() {
-                // What follows `-Xptxas` and its kin belongs to that tool.
-                let is_forwarded = flags.last().is_some_and(|last| {
-                    !last.contains('=') && (last.starts_with("-X") || last.ends_with("-options"))
-                });
-                Self::check(flag, is_forwarded).map_err(|error| node.locate(error))?;
-                flags.push(flag.to_owned());
+    /// The flags in a list that has passed [`Self::check_list`]. One item may hold several.
+    pub(super) fn of(items: &[Node]) -> Self {
+        let mut flags = Vec::new();
+        for item in items {
+            if let Value::Text(text) = &item.value {
+                for flag in text.split_whitespace() {
+                    flags.push(flag.to_owned());
+                }
             }
         }
-        Ok(Self(flags))
+        Self(flags)
+    }
+
+    pub(super) fn check_list(list: &Node) -> Result<()> {
+        let mut previous = "";
+        for item in list.items() {
+            for flag in item.text()?.split_whitespace() {
+                // The word after a flag such as `-Xptxas` is an argument of another tool.
+                let is_forwarded = !previous.contains('=')
+                    && (previous.starts_with("-X") || previous.ends_with("-options"));
+                if let Err(error) = Self::check(flag, is_forwarded) {
+                    return Err(item.locate(error));
+                }
+                previous = flag;
+            }
+        }
+        Ok(())
     }
 
     fn check(flag: &str, is_forwarded: bool) -> Result<()> {
@@ -89,63 +73,74 @@ impl Flags {
             return Err(Error::new(message).help("`defines` takes any text"));
         }
         Self::check_no_hidden_input(flag)?;
-        match OWNED.iter().find(|(spellings, _)| is_among(spellings, flag)) {
-            Some((_, remedy)) if !is_forwarded && !Self::is_c_standard(flag) => {
+        match remedy_for_owned(flag) {
+            Some(remedy) if !is_forwarded && !Self::is_c_standard(flag) => {
                 Err(Error::new(format!("opsmith owns the flag `{flag}`")).help(remedy))
             }
             _ => Ok(()),
         }
     }
 
-    /// The flags, with lists such as `-Wall,-Wextra` taken apart as nvcc's `-Xcompiler` would.
-    /// A comma within one flag, as in `-fsanitize=address,undefined` or `-Wp,-DX`, stays.
-    pub fn split_lists(&self) -> impl Iterator<Item = &str> {
-        let mut flags = Vec::new();
-        for mut rest in self.0.iter().map(String::as_str) {
-            let next_flag = if rest.starts_with('/') { ",/" } else { ",-" };
-            while !matches!(rest.get(..4), Some("-Wa," | "-Wl," | "-Wp,"))
-                && let Some(comma) = rest.find(next_flag)
-            {
-                flags.push(&rest[..comma]);
-                rest = &rest[comma + 1..];
-            }
-            flags.push(rest);
-        }
-        flags.into_iter()
-    }
-
-    /// Whether `flags` hold nvcc's `-x cu`, in any spelling.
-    pub fn choose_cuda_language(flags: &[String]) -> bool {
-        let line = format!(" {} ", flags.join(" ")).replace('=', " ");
-        line.contains(" -x cu ") || line.contains(" --x cu ")
-    }
-
+    /// Whether `flag` chooses GPU architectures for some compiler.
     pub fn is_architecture(flag: &str) -> bool {
-        is_among(ARCHITECTURE, flag)
+        for backend in Backend::ALL {
+            if is_among(backend.description().reserved_flags.architecture, flag) {
+                return true;
+            }
+        }
+        false
     }
 
-    /// Such as `-std=c11`, which no key sets. Only C sources get it.
+    /// Whether `flag` chooses a C standard, as `-std=c11` does. No key sets that, so a plan may
+    /// pass it. Only C sources get it.
     pub fn is_c_standard(flag: &str) -> bool {
         flag.starts_with("-std=") && !flag.contains("++")
     }
 
-    /// Refuses options files, plugins and profiles, wherever in `flags` they are nested.
+    /// Refuses options files, plugins and profiles, however deeply they are nested in `flags`.
     pub fn check_no_hidden_input(flags: &str) -> Result<()> {
-        let is_hidden = |part: &&str| part.starts_with('@') || is_among(HIDDEN_INPUTS, part);
-        match flags.split([' ', '\t', '=', ',', '"']).find(is_hidden) {
-            None => Ok(()),
-            Some(part) => Err(Error::new(format!(
-                "`{part}` makes the compiler read a file that cannot be locked"
-            ))
-            .help("write the flags themselves in the plan")),
+        for part in flags.split([' ', '\t', '=', ',', '"']) {
+            let mut is_hidden = part.starts_with('@');
+            for backend in Backend::ALL {
+                is_hidden |= is_among(backend.description().reserved_flags.hidden_inputs, part);
+            }
+            if is_hidden {
+                let message =
+                    format!("`{part}` makes the compiler read a file that cannot be locked");
+                return Err(Error::new(message).help("write the flags themselves in the plan"));
+            }
         }
+        Ok(())
     }
 }
 
+/// What to do instead of passing `flag`, if opsmith owns it.
+fn remedy_for_owned(flag: &str) -> Option<String> {
+    if Flags::is_architecture(flag) {
+        return Some("use `architecture`, or set OPSMITH_ARCH".to_owned());
+    }
+    for backend in Backend::ALL {
+        for (spellings, remedy) in backend.description().reserved_flags.others {
+            if is_among(spellings, flag) {
+                return Some((*remedy).to_owned());
+            }
+        }
+    }
+    let mut owners = Vec::new();
+    visit_keys(&operator::all_keys(), "", &mut |table, key| {
+        // A `when` block repeats keys of the operator.
+        if is_among(key.owns, flag) && !table.starts_with("when.") {
+            owners.push(format!("`{table}{}`", key.name));
+        }
+    });
+    if owners.is_empty() { None } else { Some(format!("use {}", owners.join(" or "))) }
+}
+
 /// Whether `flag`, without its dashes and its value, is one of `spellings`.
-fn is_among(spellings: &str, flag: &str) -> bool {
+pub fn is_among(spellings: &str, flag: &str) -> bool {
     let Some(name) = flag.strip_prefix('-') else { return false };
     let name = name.trim_start_matches('-').split('=').next().unwrap_or_default();
+    // These one-letter flags take their value with no `=`, as in `-O2`.
     let name = match name.as_bytes() {
         [b'I' | b'D', ..]
         | [b'B', b'/' | b'.', ..]
@@ -153,5 +148,10 @@ fn is_among(spellings: &str, flag: &str) -> bool {
         | [b't', b'0'..=b'9', ..] => &name[..1],
         _ => name,
     };
-    spellings.split(' ').any(|spelling| spelling == name)
+    for spelling in spellings.split_whitespace() {
+        if spelling == name {
+            return true;
+        }
+    }
+    false
 }

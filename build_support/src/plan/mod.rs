@@ -4,9 +4,13 @@ mod architecture;
 mod bindings;
 mod compiler;
 mod flags;
+pub mod key;
 mod operator;
 mod path;
+#[cfg(feature = "tool")]
+mod schema;
 mod tree;
+mod values;
 mod when;
 
 use std::collections::BTreeMap;
@@ -14,11 +18,15 @@ use std::path::Path;
 
 pub use architecture::{ArchList, Architecture, Supported};
 pub use bindings::{BindingOptions, Derive, EnumStyle, HeaderLanguage, RustPath};
-pub use compiler::{Define, Standard, read_optimization};
-pub use flags::Flags;
+pub use compiler::{Define, OPTIMIZATION_LEVEL};
+pub use flags::{Flags, Reserved, is_among};
+use key::{Kind, check_table, keys};
 pub use operator::{Operator, Output};
 pub use path::{Pattern, SourcePath};
+#[cfg(feature = "tool")]
+pub use schema::json_schema;
 pub use tree::{Revision, Tree};
+pub use values::Values;
 pub use when::{Cfg, Effects, Library, Match, Tests, When};
 
 use crate::cargo::Package;
@@ -29,6 +37,17 @@ use crate::sys::text::suggest;
 
 pub const FILE: &str = "Operators.toml";
 const SCHEMA_VERSION: i64 = 1;
+
+keys! { KEYS:
+    /// The version of this format.
+    VERSION = "schema_version": Kind::Custom(r#"{"const": 1}"#);
+    /// Keys that all operators share.
+    DEFAULTS = "defaults": Kind::Operator;
+    /// Sources that are built and linked together, by the name of their Rust module.
+    OPERATORS = "operator": Kind::Narrowed(&Kind::Named(&Kind::Operator), r#"{"minProperties": 1}"#);
+    /// Headers that live outside the package, by name.
+    TREES = "tree": Kind::Named(&tree::KIND);
+}
 
 pub struct Plan {
     pub package: Package,
@@ -50,29 +69,24 @@ impl Plan {
     pub fn parse(package: &Package, text: String) -> Result<Self> {
         let document = Node::parse(FILE, text)?;
         check_schema(document.open_table()?, FILE, SCHEMA_VERSION)?;
-        let table = document.table(&["schema_version", "defaults", "operator", "tree"])?;
+        check_table(&document, &[KEYS])?;
+        let values = Values::of(&document);
 
-        let trees = table
-            .entries("tree")?
-            .map(|(name, node)| Ok((name.to_owned(), Tree::read(name, node)?)));
-        let mut plan = Self {
-            package: package.clone(),
-            operators: Vec::new(),
-            trees: trees.collect::<Result<_>>()?,
-        };
-        for (name, own) in table.entries("operator")? {
-            let mut node = own.clone();
-            if let Some(defaults) = table.get("defaults") {
-                defaults.open_table()?;
-                let mut defaults = defaults.clone();
-                BindingOptions::prepare_merge(&mut node, &mut defaults);
-                node.inherit(&defaults, &["supported", "fallback", "address", "lod_clamp"]);
-            }
-            let mut operator = Operator::read(name, &node, &package.name)?;
+        let mut plan =
+            Self { package: package.clone(), operators: Vec::new(), trees: Default::default() };
+        for (name, node) in values.named(TREES) {
+            plan.trees.insert(name.to_owned(), Tree::read(name, node)?);
+        }
+        for (name, own) in values.named(OPERATORS) {
+            let table = match values.get(DEFAULTS) {
+                Some(defaults) => operator::lay_over(own, defaults),
+                None => own.clone(),
+            };
+            let mut operator = Operator::read(name, table, &package.name)?;
             BindingOptions::check_header(own, operator.bindings.as_ref())?;
             plan.check_against_others(&operator).map_err(|error| own.locate(error))?;
-            for (tree, origin) in table.entries("tree")? {
-                if operator.trees().contains(tree) {
+            for (tree, origin) in values.named(TREES) {
+                if operator.trees().contains(&tree) {
                     operator.settings.insert(format!("tree_{tree}"), origin.to_string());
                 }
             }
@@ -90,9 +104,10 @@ impl Plan {
     }
 
     fn check_against_others(&self, operator: &Operator) -> Result<()> {
-        if let Some(tree) =
-            operator.trees().into_iter().find(|tree| !self.trees.contains_key(*tree))
-        {
+        for tree in operator.trees() {
+            if self.trees.contains_key(tree) {
+                continue;
+            }
             let error =
                 Error::new(format!("operator `{}` uses the unknown tree `{tree}`", operator.name))
                     .help(format!("declare it under `[tree.{tree}]`"));

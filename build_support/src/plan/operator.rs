@@ -1,54 +1,91 @@
 //! `[operator.NAME]`: sources that are built and linked together.
 
-use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use super::architecture::{self, Architecture};
-use super::bindings::BindingOptions;
+use super::bindings::{self, BindingOptions};
+use super::key::{Keys, Kind, Record, STRINGS, check_table, choices, keys, visit_keys};
 use super::path::{Pattern, SourcePath};
-use super::when::{Cfg, Effects, Library, When};
+use super::values::Values;
+use super::when::{self, Cfg, Effects, Library, When};
 use crate::backend::Backend;
-use crate::sys::document::{Node, Table, quoted, quoted_list};
+use crate::sys::document::{Node, quoted, quoted_list};
 use crate::sys::error::{Error, Result};
-use crate::sys::text::{identifier, is_identifier, words};
+use crate::sys::text::{identifier, is_identifier};
 
-/// The keys that do not belong to one back end.
-const KEYS: &[&str] = &[
-    "sources",
-    "exclude",
-    "headers",
-    "include_dirs",
-    "defines",
-    "bindings",
-    "output",
-    "archive_file",
-    "state_group",
-    "feature",
-    "link",
-    "cfg",
-    "backend",
-    "provides",
-    "upstream",
-    "architecture",
-    "when",
-];
+keys! { KEYS:
+    /// Further files to lock, for includes whose names come from a macro.
+    HEADERS = "headers": STRINGS, locked_as: Some("extra_headers");
+    /// Include folders in search order. @NAME/dir is inside the tree NAME.
+    INCLUDE_DIRS = "include_dirs": STRINGS, owns: "I isystem iquote idirafter",
+        record: Record::Computed(|operator| quoted_list(&operator.include_dirs));
+    /// A header to turn into Rust, or a table that also says how.
+    pub(super) BINDINGS = "bindings": Kind::TextOrTable(&[bindings::KEYS]);
+    /// A static archive to link, or one embedded GPU module for each source.
+    OUTPUT = "output": Output::KIND, default: "archive";
+    /// The archive's file name. The default is unique to the package and the operator.
+    ARCHIVE_FILE = "archive_file": Kind::Narrowed(&Kind::Text, r#"{"pattern": "^(lib.+\\.a|.+\\.lib)$"}"#),
+        record: Record::Computed(|operator| quoted(format!("lib{}.a", operator.archive_name)));
+    /// Operators that name the same group, in any crate, share their inline functions and
+    /// templates, with the statics inside them.
+    STATE_GROUP = "state_group": Kind::Text;
+    /// Build the operator only with this Cargo feature.
+    FEATURE = "feature": Kind::Text;
+    /// What compiles the operator.
+    BACKEND = "backend": Kind::Backend;
+    /// Operators that provide the same name are alternatives. One of them is built, and its Rust
+    /// module has that name.
+    PROVIDES = "provides": Kind::Text;
+    /// Where the sources came from.
+    UPSTREAM = "upstream": Kind::List(&Kind::Table(&[UPSTREAM_KEYS])),
+        record: Record::Always, locked_as: Some("upstream_sources");
+    /// Where the operator can run.
+    ARCHITECTURE = "architecture": Kind::Table(&[architecture::KEYS]), record: Record::Always;
+    /// Settings that hold only for some builds.
+    WHEN = "when": Kind::List(&when::KIND);
+}
 
-words! {
+keys! { UPSTREAM_KEYS:
+    /// The repository's URL.
+    REPOSITORY = "repository": Kind::Text, is_required: true;
+    /// The commit or release.
+    REVISION = "revision": Kind::Text, is_required: true;
+    /// An SPDX expression.
+    LICENSE = "license": Kind::Text, is_required: true;
+}
+
+/// Every key of an operator's table. That includes the keys of all back ends, because
+/// `[defaults]` serves operators of any back end.
+pub(super) fn all_keys() -> Vec<Keys> {
+    let mut groups = vec![when::EFFECT_KEYS, KEYS];
+    for backend in Backend::ALL {
+        groups.push(backend.description().keys);
+    }
+    groups
+}
+
+/// Merges two tables of an operator, either of which may be partial. Single values in `upper`
+/// replace those in `lower`, and lists are appended unless their key says that it `replaces`.
+pub(super) fn lay_over(upper: &Node, lower: &Node) -> Node {
+    let mut replaced = Vec::new();
+    visit_keys(&all_keys(), "", &mut |_, key| {
+        if key.replaces {
+            replaced.push(key.name);
+        }
+    });
+    let (mut upper, mut lower) = (upper.clone(), lower.clone());
+    BindingOptions::prepare_merge(&mut upper, &mut lower);
+    upper.inherit(&lower, &replaced);
+    upper
+}
+
+choices! {
     pub enum Output {
         Archive = "archive",
         Ptx = "ptx",
         Cubin = "cubin",
         Fatbin = "fatbin",
     }
-}
-
-/// Where an operator's sources came from.
-#[derive(Clone, Debug)]
-pub struct Upstream {
-    pub repository: String,
-    pub revision: String,
-    pub license: String,
 }
 
 #[derive(Clone)]
@@ -66,102 +103,86 @@ pub struct Operator {
     pub output: Output,
     /// The archive's file name, without `lib` and `.a`.
     pub archive_name: Library,
-    /// Operators with the same one have their inline functions, templates and statics in common.
     pub state_group: Option<String>,
-    pub upstream: Vec<Upstream>,
     pub architecture: Architecture,
-    /// What each back end has read from its own keys.
-    policies: Vec<Arc<dyn Any + Send + Sync>>,
+    /// The operator's checked table, with `[defaults]` merged in. Back ends read their keys from it.
+    table: Node,
     /// Every setting as the lock records it, in canonical TOML.
     pub settings: BTreeMap<String, String>,
 }
 
 impl Operator {
-    pub(super) fn read(name: &str, node: &Node, package: &str) -> Result<Self> {
-        let mut keys = KEYS.to_vec();
-        for backend in Backend::ALL {
-            keys.extend_from_slice(backend.description().keys);
+    pub(super) fn read(name: &str, table: Node, package: &str) -> Result<Self> {
+        check_table(&table, &all_keys())?;
+        check_module_name(name, &table)?;
+        let values = Values::of(&table);
+        if let Some(provides) = values.get(PROVIDES) {
+            check_module_name(provides.text()?, provides)?;
         }
-        let table = node.table(&keys)?;
-        let name = check_module_name(name).map_err(|error| node.locate(error))?;
-        let backend = table.optional("backend", Node::parsed)?.unwrap_or(Backend::DEFAULT);
-        let output = table.optional("output", Node::parsed)?.unwrap_or(Output::Archive);
-        let default_archive = Library(format!("{package}-{}", identifier(&name)));
-        let (bindings, binding_options) = BindingOptions::read(table.get("bindings"))?;
+        let mut when = Vec::new();
+        for block in values.items(WHEN) {
+            when.push(When::read(Values::of(block))?);
+        }
+        let mut include_dirs = Vec::new();
+        for item in values.items(INCLUDE_DIRS) {
+            let dir: SourcePath = item.parsed()?;
+            dir.check_for_command_line().map_err(|error| item.locate(error))?;
+            include_dirs.push(dir);
+        }
+        let (bindings, binding_options) = BindingOptions::read(values.get(BINDINGS))?;
         let mut operator = Self {
-            backend,
-            provides: table
-                .optional("provides", |n| check_module_name(n.text()?).map_err(|e| n.locate(e)))?,
-            feature: table.optional("feature", Node::string)?,
-            always: Effects::read(table)?,
-            when: table.list("when", When::read)?,
-            headers: table.list("headers", Node::parsed)?,
-            include_dirs: table.list("include_dirs", read_include_dir)?,
+            name: name.to_owned(),
+            backend: values.optional(BACKEND)?.unwrap_or(Backend::DEFAULT),
+            provides: values.written(PROVIDES),
+            feature: values.written(FEATURE),
+            always: Effects::read(values)?,
+            when,
+            headers: values.list(HEADERS)?,
+            include_dirs,
             bindings,
             binding_options,
-            output,
-            archive_name: table
-                .optional("archive_file", read_archive_name)?
-                .unwrap_or(default_archive),
-            state_group: table.optional("state_group", Node::string)?,
-            upstream: table.list("upstream", read_upstream)?,
-            architecture: Architecture::read(table.table("architecture", architecture::KEYS)?)?,
-            policies: Vec::new(),
-            name,
-            settings: BTreeMap::new(),
+            output: values.word(OUTPUT),
+            archive_name: match values.get(ARCHIVE_FILE) {
+                Some(file) => read_archive_name(file)?,
+                None => Library(format!("{package}-{}", identifier(name))),
+            },
+            state_group: values.written(STATE_GROUP),
+            architecture: Architecture::read(values.table(ARCHITECTURE))?,
+            settings: Default::default(),
+            table,
         };
         if operator.effects().all(|effects| effects.sources.is_empty()) {
-            return Err(operator.refuse(
-                table,
-                "has no sources",
-                "add `sources = [\"kernels/*.cu\"]`",
-            ));
+            return Err(operator.refuse("has no sources", "add `sources = [\"kernels/*.cu\"]`"));
         }
-        operator.settings = operator.spell_settings(node)?;
         for backend in Backend::ALL {
-            backend.builder().read_settings(table, &mut operator)?;
+            backend.builder().check_settings(&operator)?;
         }
+        operator.record_settings();
         Ok(operator)
     }
 
-    /// An error about this operator, which points at its `table`.
-    pub fn refuse(&self, table: Table, problem: &str, remedy: &str) -> Error {
-        table.locate(Error::new(format!("operator `{}` {problem}", self.name)).help(remedy))
+    /// The values of the operator's keys.
+    pub fn values(&self) -> Values<'_> {
+        Values::of(&self.table)
     }
 
-    /// Keeps what a back end has read from its own keys.
-    pub fn add_policy(&mut self, policy: impl Any + Send + Sync) {
-        self.policies.push(Arc::new(policy));
+    /// An error about this operator, which points at its table in the plan.
+    pub fn refuse(&self, problem: &str, remedy: &str) -> Error {
+        self.table.locate(Error::new(format!("operator `{}` {problem}", self.name)).help(remedy))
     }
 
-    /// The value of this type that was given to [`Self::add_policy`].
-    pub fn policy<T: Any>(&self) -> &T {
-        for policy in &self.policies {
-            if let Some(found) = policy.downcast_ref() {
-                return found;
-            }
-        }
-        unreachable!("every back end reads its settings for every operator")
-    }
-
-    fn spell_settings(&self, node: &Node) -> Result<BTreeMap<String, String>> {
-        let mut settings = BTreeMap::from([
-            ("upstream_sources", "[]".to_owned()),
-            ("architecture", "{  }".to_owned()),
-            ("include_dirs", quoted_list(&self.include_dirs)),
-            ("defines", quoted_list(&self.always.defines)),
-            ("archive_file", quoted(format!("lib{}.a", self.archive_name))),
-        ]);
-        for (key, value) in node.entries()? {
-            let key = match key {
-                "include_dirs" | "defines" | "archive_file" => continue,
-                "upstream" => "upstream_sources",
-                "headers" => "extra_headers",
-                _ => key,
+    fn record_settings(&mut self) {
+        for key in all_keys().concat() {
+            let toml = match (&key.record, self.values().get(key), &key.kind) {
+                (Record::Computed(compute), ..) => compute(self),
+                (_, Some(value), _) => value.to_string(),
+                (Record::Always, None, Kind::Table(_)) => "{  }".to_owned(),
+                (Record::Always, None, Kind::List(_)) => "[]".to_owned(),
+                (Record::Always, None, _) => quoted(key.default),
+                (Record::IfSet, None, _) => continue,
             };
-            settings.insert(key, value.to_string());
+            self.settings.insert(key.locked_as.unwrap_or(key.name).to_owned(), toml);
         }
-        Ok(settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
     }
 
     /// The name of its generated Rust module.
@@ -174,7 +195,7 @@ impl Operator {
         [&self.always].into_iter().chain(self.when.iter().map(|when| &when.effects))
     }
 
-    /// The cfgs that say that it was built: for its own name, and for the one it provides.
+    /// The cfgs that say that the operator was built: one for its name, one for the name it provides.
     pub fn marker_cfgs(&self) -> [Cfg; 2] {
         [identifier(&self.name), self.module()]
             .map(|name| Cfg { name: format!("has_{name}"), value: None })
@@ -195,20 +216,14 @@ impl Operator {
     }
 }
 
-fn check_module_name(name: &str) -> Result<String> {
+fn check_module_name(name: &str, place: &Node) -> Result<()> {
     let module = name.replace('-', "_");
     if is_identifier(&module) && !["_", "self", "Self", "super", "crate"].contains(&module.as_str())
     {
-        return Ok(name.to_owned());
+        return Ok(());
     }
-    Err(Error::new(format!("{name:?} cannot name a Rust module"))
-        .help("use letters, digits and `_`, starting with a letter"))
-}
-
-fn read_include_dir(node: &Node) -> Result<SourcePath> {
-    let dir: SourcePath = node.parsed()?;
-    dir.check_for_command_line().map_err(|error| node.locate(error))?;
-    Ok(dir)
+    let error = Error::new(format!("{name:?} cannot name a Rust module"));
+    Err(place.locate(error.help("use letters, digits and `_`, starting with a letter")))
 }
 
 fn read_archive_name(node: &Node) -> Result<Library> {
@@ -216,14 +231,4 @@ fn read_archive_name(node: &Node) -> Result<Library> {
     let name = file.strip_suffix(".lib").or_else(|| file.strip_prefix("lib")?.strip_suffix(".a"));
     name.and_then(|name| name.parse().ok())
         .ok_or_else(|| node.expected("a file name such as \"libkernels.a\""))
-}
-
-fn read_upstream(node: &Node) -> Result<Upstream> {
-    let table = node.table(&["repository", "revision", "license"])?;
-    let field = |key| table.required(key)?.string();
-    Ok(Upstream {
-        repository: field("repository")?,
-        revision: field("revision")?,
-        license: field("license")?,
-    })
 }

@@ -4,11 +4,27 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use super::key::{Kind, keys};
+use super::values::Values;
 use crate::sys::document::Node;
 use crate::sys::error::{Error, Result};
 use crate::sys::text::identifier;
 
-#[derive(Clone, Debug)]
+keys! { KEYS:
+    /// A folder, relative to the plan.
+    PATH = "path": Kind::Text;
+    /// The URL of a repository.
+    GIT = "git": Kind::Text;
+    /// A full commit hash.
+    REV = "rev": Kind::Narrowed(&Kind::Text, r#"{"pattern": "^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$"}"#);
+}
+
+pub(super) const KIND: Kind = Kind::Narrowed(
+    &Kind::Table(&[KEYS]),
+    r#"{"oneOf": [{"required": ["path"]}, {"required": ["git"]}],
+        "dependencies": {"git": ["rev"], "rev": ["git"]}}"#,
+);
+
 pub enum Tree {
     /// A folder, relative to the plan.
     Path(PathBuf),
@@ -23,8 +39,8 @@ impl Tree {
         if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
             return Err(node.expected("a tree name of letters, digits, `_` and `-`"));
         }
-        let table = node.table(&["path", "git", "rev"])?;
-        match (table.get("path"), table.get("git"), table.get("rev")) {
+        let table = Values::of(node);
+        match (table.get(PATH), table.get(GIT), table.get(REV)) {
             (Some(path), None, None) => Ok(Self::Path(path.text()?.into())),
             (None, Some(url), Some(rev)) => {
                 Ok(Self::Git { url: url.string()?, revision: rev.parsed()? })
@@ -33,7 +49,7 @@ impl Tree {
         }
     }
 
-    /// The variable that moves the tree `name`.
+    /// The environment variable that names another folder for the tree `name`.
     pub fn variable(name: &str) -> String {
         identifier(&format!("OPSMITH_TREE_{}", name.to_uppercase()))
     }

@@ -3,30 +3,71 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::architecture::Supported;
+use super::architecture::{ARCHITECTURES, Supported};
 use super::compiler::Define;
 use super::flags::Flags;
+use super::key::{Key, Kind, Record, STRINGS, choices, keys};
+use super::operator::Operator;
 use super::path::Pattern;
-use crate::sys::document::{Node, Table};
+use super::values::Values;
+use crate::sys::document::quoted_list;
 use crate::sys::error::{Error, Result};
-use crate::sys::text::{is_identifier, words};
+use crate::sys::text::is_identifier;
 use crate::sys::version::{Range, Version};
 
-const TEST_KEYS: &[&str] = &["arch", "cuda", "target_os", "target_env", "feature"];
-const EFFECT_KEYS: &[&str] = &["sources", "exclude", "defines", "flags", "link", "cfg"];
+keys! { TEST_KEYS:
+    /// Holds for these GPU architectures: a range such as >=80, or a list.
+    ARCH = "arch": ARCHITECTURES;
+    /// Holds for these toolkit versions, such as >=12.8.
+    TOOLKIT = "cuda": STRINGS;
+    /// Holds for these values of target_os.
+    TARGET_OS = "target_os": STRINGS;
+    /// Holds for these values of target_env.
+    TARGET_ENV = "target_env": STRINGS;
+    /// Holds when one of these Cargo features is enabled.
+    FEATURE = "feature": STRINGS;
+}
 
-#[derive(Clone, Debug)]
+// An operator's own table has these keys too.
+keys! { pub(super) EFFECT_KEYS:
+    /// Paths or globs of the sources. One that matches nothing is an error.
+    SOURCES = "sources": STRINGS;
+    /// Paths or globs of sources to leave out.
+    EXCLUDE = "exclude": STRINGS;
+    /// Macros, as NAME or NAME=VALUE.
+    DEFINES = "defines": STRINGS, owns: "D", record: Record::Computed(record_defines);
+    /// Further libraries to link, such as cublas.
+    LINK = "link": STRINGS;
+    /// Rust cfgs to set, as name or name="value".
+    CFG = "cfg": STRINGS;
+}
+
+keys! { BLOCK_KEYS:
+    /// Further compiler flags.
+    FLAGS = "flags": Kind::Flags;
+    /// Tests none of which may hold.
+    NOT = "not": Kind::Table(&[TEST_KEYS]);
+    /// For how many of the selected architectures the arch test must hold.
+    MATCH = "match": Match::KIND;
+}
+
+pub(super) const KIND: Kind = Kind::Table(&[TEST_KEYS, EFFECT_KEYS, BLOCK_KEYS]);
+
+fn record_defines(operator: &Operator) -> String {
+    quoted_list(&operator.always.defines)
+}
+
+#[derive(Clone)]
 pub struct When {
-    /// Each must hold.
+    /// All of these must hold.
     pub tests: Tests,
-    /// None may hold.
+    /// None of these may hold.
     pub not: Tests,
     pub matching: Option<Match>,
     pub effects: Effects,
 }
 
-words! {
-    /// For how many of the selected architectures an `arch` test must hold.
+choices! {
     pub enum Match {
         Any = "any",
         All = "all",
@@ -34,19 +75,18 @@ words! {
 }
 
 impl When {
-    pub(super) fn read(node: &Node) -> Result<Self> {
-        let table = node.table(&[TEST_KEYS, EFFECT_KEYS, &["not", "match"]].concat())?;
+    pub(super) fn read(table: Values) -> Result<Self> {
         Ok(Self {
             tests: Tests::read(table)?,
-            not: Tests::read(table.table("not", TEST_KEYS)?)?,
-            matching: table.optional("match", Node::parsed)?,
+            not: Tests::read(table.table(NOT))?,
+            matching: table.optional(MATCH)?,
             effects: Effects::read(table)?,
         })
     }
 }
 
-/// An absent or empty test is not made. A list holds if any of its entries does.
-#[derive(Clone, Debug)]
+/// A test that is absent or empty is skipped. A list holds if any of its entries does.
+#[derive(Clone)]
 pub struct Tests {
     pub arch: Option<Supported>,
     pub cuda: Vec<Range<Version>>,
@@ -56,25 +96,31 @@ pub struct Tests {
 }
 
 impl Tests {
-    fn read(table: Table) -> Result<Self> {
-        let name = |node: &Node| match node.text()? {
-            text if text.starts_with('!') => {
-                Err(node.expected("a name").help("negate a test as in `not.target_env = \"msvc\"`"))
-            }
-            text => Ok(text.to_owned()),
-        };
+    fn read(table: Values) -> Result<Self> {
         Ok(Self {
-            arch: table.optional("arch", Supported::read)?,
-            cuda: table.list("cuda", Node::parsed)?,
-            target_os: table.list("target_os", name)?,
-            target_env: table.list("target_env", name)?,
-            feature: table.list("feature", name)?,
+            arch: Supported::read(table.get(ARCH))?,
+            cuda: table.list(TOOLKIT)?,
+            target_os: read_names(table, TARGET_OS)?,
+            target_env: read_names(table, TARGET_ENV)?,
+            feature: read_names(table, FEATURE)?,
         })
     }
 }
 
+fn read_names(table: Values, key: &Key) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for item in table.items(key) {
+        if item.text()?.starts_with('!') {
+            let remedy = "negate a test as in `not.target_env = \"msvc\"`";
+            return Err(item.expected("a name").help(remedy));
+        }
+        names.push(item.string()?);
+    }
+    Ok(names)
+}
+
 /// The settings that an operator always has, or that one `when` block adds.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Effects {
     pub sources: Vec<Pattern>,
     pub exclude: Vec<Pattern>,
@@ -85,32 +131,34 @@ pub struct Effects {
 }
 
 impl Effects {
-    pub(super) fn read(table: Table) -> Result<Self> {
-        let in_package = |node: &Node| match node.parsed::<Pattern>()? {
-            pattern if pattern.tree().is_some() => {
-                Err(node.expected("a path in the package, since a tree holds only headers"))
-            }
-            pattern => Ok(pattern),
-        };
+    pub(super) fn read(table: Values) -> Result<Self> {
         Ok(Self {
-            sources: table.list("sources", in_package)?,
-            exclude: table.list("exclude", in_package)?,
-            defines: table.list("defines", Node::parsed)?,
-            flags: Flags::read(table, "flags")?,
-            link: table.list("link", Node::parsed)?,
-            cfg: table.list("cfg", Node::parsed)?,
+            sources: read_package_patterns(table, SOURCES)?,
+            exclude: read_package_patterns(table, EXCLUDE)?,
+            defines: table.list(DEFINES)?,
+            flags: table.flags(FLAGS),
+            link: table.list(LINK)?,
+            cfg: table.list(CFG)?,
         })
     }
 
-    /// Whether it does nothing but add sources, which can be compiled for a few architectures alone.
+    /// Adding sources is the only effect that can apply to some architectures and not to others.
     pub fn only_adds_sources(&self) -> bool {
-        self.exclude.len()
-            + self.defines.len()
-            + self.flags.0.len()
-            + self.link.len()
-            + self.cfg.len()
-            == 0
+        let Self { sources: _, exclude, defines, flags, link, cfg } = self;
+        exclude.len() + defines.len() + flags.0.len() + link.len() + cfg.len() == 0
     }
+}
+
+fn read_package_patterns(table: Values, key: &Key) -> Result<Vec<Pattern>> {
+    let mut patterns = Vec::new();
+    for item in table.items(key) {
+        let pattern: Pattern = item.parsed()?;
+        if pattern.tree().is_some() {
+            return Err(item.expected("a path in the package, since a tree holds only headers"));
+        }
+        patterns.push(pattern);
+    }
+    Ok(patterns)
 }
 
 /// A library's name, without `lib` or an extension.
@@ -168,6 +216,9 @@ impl FromStr for Cfg {
 impl fmt::Display for Cfg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)?;
-        self.value.iter().try_for_each(|value| write!(f, "=\"{value}\""))
+        match &self.value {
+            Some(value) => write!(f, "=\"{value}\""),
+            None => Ok(()),
+        }
     }
 }

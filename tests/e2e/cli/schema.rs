@@ -7,10 +7,15 @@ use serde_json::Value;
 
 use crate::support::Project;
 
+/// The reader's error for a plan that ends in `line`.
+fn refusal(line: &str) -> opsmith::Error {
+    let text = format!("schema_version = 1\noperator.k.sources = \"a.cu\"\n{line}");
+    Plan::parse(&Package { name: "p".into(), root: ".".into() }, text).err().unwrap()
+}
+
 /// What the reader offers in place of the nonsense in `line`.
 fn offered(line: &str) -> BTreeSet<String> {
-    let text = format!("schema_version = 1\noperator.k.sources = \"a.cu\"\n{line}");
-    let error = Plan::parse(&Package { name: "p".into(), root: ".".into() }, text).err().unwrap();
+    let error = refusal(line);
     let mut lists = error.remedies().iter().map(String::as_str).chain([error.message()]);
     let list = lists.find_map(|text| Some(text.split_once("one of")?.1));
     let words = list.unwrap_or_else(|| panic!("{line}: {error}")).split(", ");
@@ -53,4 +58,29 @@ fn the_schema_and_the_reader_know_the_same_keys_and_words() {
     let schema: Value =
         serde_json::from_str(&Project::empty().cli(&["schema"]).ok().stdout).unwrap();
     assert!(compare(&schema, &schema, "") >= 26);
+}
+
+#[test]
+fn the_schema_in_the_docs_is_current() {
+    let in_docs = include_str!("../../../docs/operators.schema.json").replace("\r\n", "\n");
+    assert!(
+        Project::empty().cli(&["schema"]).ok().stdout == in_docs,
+        "run `cargo run -- schema > docs/operators.schema.json`"
+    );
+}
+
+#[test]
+fn a_flag_that_a_key_sets_is_refused_with_the_name_of_that_key() {
+    for (flag, remedy) in [
+        ("--use_fast_math", "use `nvcc.fast_math`"),
+        ("-std=c++20", "use `nvcc.std` or `cc.std`"),
+        ("-O2", "use `nvcc.optimization` or `cc.optimization`"),
+        ("-Xcompiler", "use `nvcc.host_flags`"),
+        ("--cudart=none", "use `cudart`"),
+        ("-Iinclude", "use `include_dirs`"),
+        ("-DX", "use `defines`"),
+    ] {
+        let error = refusal(&format!("operator.k.nvcc.flags = {flag:?}"));
+        assert_eq!(error.remedies(), [remedy]);
+    }
 }

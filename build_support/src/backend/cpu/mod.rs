@@ -4,7 +4,6 @@ pub mod front_end;
 mod settings;
 pub mod units;
 
-use settings::CcPolicy;
 use units::Additions;
 
 use super::{Builder, Description, Job};
@@ -16,7 +15,6 @@ use crate::resolve::conditions::{Gpu, Settled};
 use crate::resolve::host::Language;
 use crate::resolve::machine::Machine;
 use crate::resolver::{CandidateRejection, HostProfile};
-use crate::sys::document::Table;
 use crate::sys::error::{Error, Result};
 use crate::sys::process::Invocation;
 
@@ -25,16 +23,12 @@ pub struct Cpu;
 impl Builder for Cpu {
     fn description(&self) -> &'static Description {
         &Description {
-            keys: &["cc"],
+            keys: settings::KEYS,
+            reserved_flags: settings::RESERVED_FLAGS,
             extensions: &["c", "cc", "cpp", "cxx"],
             rules: include_str!("units.rs"),
             ..Description::USUAL
         }
-    }
-
-    fn read_settings(&self, table: Table, operator: &mut Operator) -> Result<()> {
-        operator.add_policy(CcPolicy::read(table.table("cc", settings::KEYS)?, operator.nvcc())?);
-        Ok(())
     }
 
     fn probe(&self, _: &mut Alternatives, machine: &Machine, _: &mut HostProfile) -> Result<bool> {

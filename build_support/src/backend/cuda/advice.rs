@@ -1,15 +1,17 @@
 //! Remedies for failures of nvcc whose own message does not give one.
 
+use super::settings::{NVCC, NVCC_KEYS};
 use super::toolkit::Toolkit;
-use crate::plan::Operator;
+use crate::plan::key::Kind;
+use crate::plan::{Operator, is_among};
 
 pub fn advise(output: &str, toolkit: &Toolkit, operator: &Operator) -> Vec<String> {
     let says = |words: &str| output.contains(words);
     let (host, cuda) = (toolkit.host_compiler.display(), toolkit.version);
     let mut advice = Vec::new();
-    if ["GNU", "clang", "Microsoft Visual Studio"]
-        .iter()
-        .any(|name| says(&format!("unsupported {name} version")))
+    if says("unsupported GNU version")
+        || says("unsupported clang version")
+        || says("unsupported Microsoft Visual Studio version")
     {
         advice.push(format!("the host compiler {host} is too new or too old for CUDA {cuda}"));
         advice.push("set NVCC_CCBIN to a version that the message above allows, or CUDA_HOME to a newer toolkit".into());
@@ -26,11 +28,17 @@ pub fn advise(output: &str, toolkit: &Toolkit, operator: &Operator) -> Vec<Strin
             operator.name
         ));
     }
-    for (flag, key) in [
-        ("--expt-relaxed-constexpr", "relaxed_constexpr"),
-        ("--extended-lambda", "extended_lambda"),
-    ] {
-        advice.extend(says(flag).then(|| format!("in the plan, {flag} is `nvcc.{key} = true`")));
+    // nvcc may recommend a flag that a plan cannot pass. Name the switch that sets it.
+    let nvcc = operator.values().table(NVCC);
+    for word in output.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_') {
+        if !word.starts_with("--") {
+            continue;
+        }
+        for key in NVCC_KEYS {
+            if matches!(key.kind, Kind::Switch) && is_among(key.owns, word) && !nvcc.is_on(key) {
+                advice.push(format!("in the plan, {word} is `nvcc.{} = true`", key.name));
+            }
+        }
     }
     advice
 }

@@ -1,33 +1,17 @@
 //! nvcc's flags for a plan's settings.
 
 use super::arch::Image;
-use super::settings::DefaultStream;
+use super::settings::{NVCC, NVCC_KEYS};
 use crate::backend::Job;
 use crate::engine::sandbox::View;
-use crate::plan::{Define, Output};
+use crate::plan::{Define, Flags, Output};
 
 pub fn compile(job: Job, images: &[Image], view: View) -> Vec<String> {
-    let policy = job.operator.nvcc();
-    let switches = [
-        (policy.fast_math, "--use_fast_math"),
-        (policy.relaxed_constexpr, "--expt-relaxed-constexpr"),
-        (policy.extended_lambda, "--expt-extended-lambda"),
-        (policy.default_stream == DefaultStream::PerThread, "--default-stream per-thread"),
-        (policy.lineinfo, "-lineinfo"),
-        (policy.debug, "-g -G"),
-        (policy.rdc, "-rdc=true"),
-        (policy.split_compile, "--split-compile=16"),
-        (job.is_for_bundle && job.operator.output == Output::Archive, "-Xfatbin -compress-all"),
-    ];
-    let mut flags = vec![format!("-std={}", policy.std), format!("-O{}", policy.optimization)];
-    flags.extend(
-        switches
-            .iter()
-            .filter(|switch| switch.0)
-            .flat_map(|switch| switch.1.split(' '))
-            .map(str::to_owned),
-    );
-    flags.extend(host(job));
+    let mut flags = job.operator.values().table(NVCC).arguments(NVCC_KEYS);
+    if job.is_for_bundle && job.operator.output == Output::Archive {
+        add_pair(&mut flags, "-Xfatbin", "-compress-all".to_owned());
+    }
+    add_host_flags(&mut flags, job);
     flags.extend(job.include_flags(view));
     let is_msvc = job.machine.target.is_msvc();
     for define in &job.settled.defines {
@@ -35,8 +19,8 @@ pub fn compile(job: Job, images: &[Image], view: View) -> Vec<String> {
             flags.push(format!("-D{}", escape(define, is_msvc)));
         }
     }
-    flags.extend(policy.flags.0.iter().chain(&job.settled.flags).cloned());
-    flags.extend(gencode(images));
+    flags.append(&mut passed_through(job));
+    add_gencode(&mut flags, images);
     flags
 }
 
@@ -57,24 +41,37 @@ fn needs_header(define: &Define, is_msvc: bool) -> bool {
 }
 
 pub fn device_link(job: Job, images: &[Image]) -> Vec<String> {
-    let policy = job.operator.nvcc();
     let mut flags = vec!["-dlink".to_owned()];
-    flags.extend(policy.debug.then(|| "-G".to_owned()));
-    flags.extend(host(job));
-    let mut own = policy.flags.0.iter().chain(&job.settled.flags);
-    while let Some(flag) = own.next() {
-        // A language would have nvcc take the objects for sources.
+    if job.operator.nvcc().debug {
+        flags.push("-G".to_owned());
+    }
+    add_host_flags(&mut flags, job);
+    let mut passed = passed_through(job).into_iter();
+    while let Some(flag) = passed.next() {
+        // With `-x cu`, nvcc would take the objects for sources.
         match flag.trim_start_matches('-') {
-            "x" => drop(own.next()),
+            "x" => drop(passed.next()),
             name if name.starts_with("x=") => {}
-            _ => flags.push(flag.clone()),
+            _ => flags.push(flag),
         }
     }
-    flags.extend(gencode(images));
+    add_gencode(&mut flags, images);
     flags
 }
 
-fn host(job: Job) -> impl Iterator<Item = String> {
+/// `nvcc.flags`, followed by the `flags` of the `when` blocks that hold.
+fn passed_through(job: Job) -> Vec<String> {
+    let Flags(mut flags) = job.operator.nvcc().flags;
+    flags.extend_from_slice(&job.settled.flags);
+    flags
+}
+
+fn add_pair(flags: &mut Vec<String>, flag: &str, value: String) {
+    flags.push(flag.to_owned());
+    flags.push(value);
+}
+
+fn add_host_flags(flags: &mut Vec<String>, job: Job) {
     let target = job.machine.target;
     let own: &[&str] = match (target.is_msvc(), target.static_crt) {
         (true, true) => &["/MT", "/Zc:preprocessor", "/bigobj", "/Brepro"],
@@ -82,24 +79,60 @@ fn host(job: Job) -> impl Iterator<Item = String> {
         // Rust links position-independent executables, and the crate may be a cdylib.
         (false, _) => &["-fPIC"],
     };
-    let flags = own.iter().copied().chain(job.operator.nvcc().host_flags.split_lists());
-    flags.flat_map(|flag| ["-Xcompiler".to_owned(), flag.replace(',', "\\,")])
+    let host_flags = job.operator.nvcc().host_flags;
+    for flag in [own, &host_flags.split_lists()].concat() {
+        add_pair(flags, "-Xcompiler", flag.replace(',', "\\,"));
+    }
 }
 
-/// Pairs, because `-arch=sm_90a` also makes plain PTX, which refuses Hopper's instructions.
-fn gencode(images: &[Image]) -> impl Iterator<Item = String> {
-    images.iter().flat_map(|image| {
-        ["-gencode".to_owned(), format!("arch=compute_{},code={image}", image.arch())]
-    })
+/// `-arch=sm_90a` would be shorter, but it also makes PTX for compute_90, which refuses Hopper's
+/// instructions.
+fn add_gencode(flags: &mut Vec<String>, images: &[Image]) {
+    for image in images {
+        add_pair(flags, "-gencode", format!("arch=compute_{},code={image}", image.arch()));
+    }
 }
 
 /// nvcc splits a define at commas and removes one level of backslashes. Outside Windows it then
-/// puts the rest between double quotes for a shell, escaping nothing but those.
+/// puts the result between double quotes for a shell, and escapes only the double quotes in it.
 fn escape(define: &Define, is_msvc: bool) -> String {
-    let backslashed = |text: String, special: &str| {
-        text.chars()
-            .flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c]))
-            .collect()
-    };
-    backslashed(backslashed(define.to_string(), if is_msvc { "" } else { "\\$`" }), "\\,\"")
+    let for_shell = backslashed(&define.to_string(), if is_msvc { "" } else { "\\$`" });
+    backslashed(&for_shell, "\\,\"")
+}
+
+fn backslashed(text: &str, special: &str) -> String {
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if special.contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
+}
+
+impl Flags {
+    /// The flags, with lists such as `-Wall,-Wextra` taken apart as nvcc's `-Xcompiler` would.
+    /// A comma within one flag, as in `-fsanitize=address,undefined` or `-Wp,-DX`, stays.
+    pub fn split_lists(&self) -> Vec<&str> {
+        let mut flags = Vec::new();
+        for list in &self.0 {
+            let mut rest = list.as_str();
+            let next_flag = if rest.starts_with('/') { ",/" } else { ",-" };
+            while !matches!(rest.get(..4), Some("-Wa," | "-Wl," | "-Wp,"))
+                && let Some(comma) = rest.find(next_flag)
+            {
+                flags.push(&rest[..comma]);
+                rest = &rest[comma + 1..];
+            }
+            flags.push(rest);
+        }
+        flags
+    }
+
+    /// Whether `flags` hold nvcc's `-x cu`, in any spelling.
+    pub fn choose_cuda_language(flags: &[String]) -> bool {
+        let line = format!(" {} ", flags.join(" ")).replace('=', " ");
+        line.contains(" -x cu ") || line.contains(" --x cu ")
+    }
 }

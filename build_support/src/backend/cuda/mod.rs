@@ -45,7 +45,6 @@ use crate::resolve::host::Language;
 use crate::resolve::machine::{GPUS, Machine};
 use crate::resolve::refusal::unsupported_gpus;
 use crate::resolver::{CandidateRejection as Rejection, HostProfile, Needs, Verdict};
-use crate::sys::document::Table;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -57,7 +56,8 @@ pub struct Cuda;
 impl Builder for Cuda {
     fn description(&self) -> &'static Description {
         &Description {
-            keys: &["nvcc", "cudart"],
+            keys: settings::KEYS,
+            reserved_flags: settings::RESERVED_FLAGS,
             extensions: &["cu", "c", "cc", "cpp", "cxx"],
             has_architectures: true,
             stand_ins: &stand_ins::ALL,
@@ -74,8 +74,8 @@ impl Builder for Cuda {
         }
     }
 
-    fn read_settings(&self, table: Table, operator: &mut Operator) -> Result<()> {
-        settings::read(table, operator)
+    fn check_settings(&self, operator: &Operator) -> Result<()> {
+        settings::check(operator)
     }
 
     fn read_architecture(&self, entry: &str) -> Option<Result<String>> {

@@ -1,27 +1,85 @@
-//! `nvcc.*` and `cudart`.
+//! `nvcc.*` and `cudart`, and the flags of nvcc that a plan may not pass.
 
 use crate::backend::Backend;
-use crate::plan::{Flags, Operator, Output, Standard, read_optimization};
-use crate::sys::document::{Node, Table, inline, quoted, quoted_list};
+use crate::plan::key::{Kind, Record, choices, keys};
+use crate::plan::{Flags, OPTIMIZATION_LEVEL, Operator, Output, Reserved};
 use crate::sys::error::Result;
-use crate::sys::text::words;
 
-const KEYS: &[&str] = &[
-    "std",
-    "optimization",
-    "fast_math",
-    "relaxed_constexpr",
-    "extended_lambda",
-    "lineinfo",
-    "debug",
-    "rdc",
-    "split_compile",
-    "default_stream",
-    "flags",
-    "host_flags",
-];
+keys! { pub KEYS:
+    /// How CUDA sources are compiled.
+    pub NVCC = "nvcc": Kind::Table(&[NVCC_KEYS]),
+        record: Record::Computed(record_nvcc), locked_as: Some("nvcc_policy");
+    /// How the CUDA runtime is linked.
+    CUDART = "cudart": Cudart::KIND, default: "static", owns: "cudart";
+}
 
-words! {
+keys! { pub NVCC_KEYS:
+    /// The C++ standard.
+    pub STD = "std": Kind::Standard, default: "c++17", flag: "-std={}", owns: "std",
+        record: Record::Always;
+    /// The optimisation level.
+    pub OPTIMIZATION = "optimization": OPTIMIZATION_LEVEL, default: "3", flag: "-O{}",
+        owns: "O optimize", record: Record::Always;
+    /// Use faster and less exact arithmetic (--use_fast_math).
+    FAST_MATH = "fast_math": Kind::Switch, flag: "--use_fast_math", owns: "use_fast_math";
+    /// Let device code call the host's constexpr functions (--expt-relaxed-constexpr).
+    RELAXED_CONSTEXPR = "relaxed_constexpr": Kind::Switch, flag: "--expt-relaxed-constexpr",
+        owns: "expt-relaxed-constexpr";
+    /// Allow __device__ on lambdas (--expt-extended-lambda).
+    EXTENDED_LAMBDA = "extended_lambda": Kind::Switch, flag: "--expt-extended-lambda",
+        owns: "expt-extended-lambda extended-lambda";
+    /// What stream 0 means.
+    DEFAULT_STREAM = "default_stream": DefaultStream::KIND, default: "legacy",
+        flag: "--default-stream per-thread", owns: "default-stream", record: Record::Always;
+    /// Record source lines for profilers (-lineinfo).
+    LINEINFO = "lineinfo": Kind::Switch, flag: "-lineinfo", owns: "lineinfo generate-line-info";
+    /// Record debug information, and do not optimise device code (-g -G).
+    DEBUG = "debug": Kind::Switch, flag: "-g -G", owns: "G device-debug";
+    /// Make relocatable device code, and run its device link.
+    RDC = "rdc": Kind::Switch, flag: "-rdc=true",
+        owns: "rdc relocatable-device-code dc device-c dw device-w dlink device-link";
+    /// Optimise one source on many cores (--split-compile). The machine code differs from nvcc's default.
+    SPLIT_COMPILE = "split_compile": Kind::Switch, flag: "--split-compile=16", owns: "split-compile";
+    /// Passed to nvcc. The flags that opsmith owns are refused.
+    FLAGS = "flags": Kind::Flags;
+    /// Passed to the host compiler.
+    HOST_FLAGS = "host_flags": Kind::Flags, owns: "Xcompiler compiler-options";
+}
+
+/// The flags that nvcc shares with GCC are reserved by the `cpu` back end.
+pub const RESERVED_FLAGS: Reserved = Reserved {
+    architecture: "gencode generate-code arch gpu-architecture code gpu-code",
+    hidden_inputs: "optf options-file",
+    others: &[
+        (
+            "output-file odir output-directory objtemp objdir-as-tempdir clean clean-targets",
+            Reserved::OUTPUTS,
+        ),
+        (
+            "compile preprocess lib link relocatable-link cuda optix-ir ltoir fdevice-syntax-only",
+            Reserved::PHASES,
+        ),
+        ("ptx cubin fatbin", "use `output`"),
+        (
+            "t threads jobserver",
+            "opsmith runs the stages in parallel itself; use `cargo build -j` or OPSMITH_JOBS",
+        ),
+        ("include-path system-include", "use `include_dirs`"),
+        ("pre-include", Reserved::INCLUDES),
+        ("define-macro", "use `defines`"),
+        ("ccbin compiler-bindir", "set NVCC_CCBIN"),
+        ("ldir libdevice-directory noprof dont-use-profile", "set CUDA_HOME to choose a toolkit"),
+        (
+            "generate-dependencies generate-nonsystem-dependencies \
+             generate-dependencies-with-compile generate-nonsystem-dependencies-with-compile \
+             dependency-output dependency-target-name generate-dependency-targets",
+            Reserved::DEPENDENCIES,
+        ),
+        ("keep keep-dir dryrun run", Reserved::COMMANDS),
+    ],
+};
+
+choices! {
     pub enum Cudart {
         Static = "static",
         Shared = "shared",
@@ -29,112 +87,59 @@ words! {
     }
 }
 
-words! {
+choices! {
     pub enum DefaultStream {
         Legacy = "legacy",
         PerThread = "per-thread",
     }
 }
 
-#[derive(Clone, Debug)]
+/// The `nvcc` keys that opsmith itself acts on. A key that only adds a flag needs no field here.
 pub struct NvccPolicy {
-    pub std: Standard,
-    pub optimization: u8,
-    pub fast_math: bool,
-    pub relaxed_constexpr: bool,
-    pub extended_lambda: bool,
     pub lineinfo: bool,
     pub debug: bool,
     pub rdc: bool,
-    pub split_compile: bool,
     pub default_stream: DefaultStream,
     pub flags: Flags,
     pub host_flags: Flags,
 }
 
-impl NvccPolicy {
-    fn read(table: Table) -> Result<Self> {
-        Ok(Self {
-            std: table.optional("std", Node::parsed)?.unwrap_or(Standard(17)),
-            optimization: table.optional("optimization", read_optimization)?.unwrap_or(3),
-            fast_math: table.flag("fast_math")?,
-            relaxed_constexpr: table.flag("relaxed_constexpr")?,
-            extended_lambda: table.flag("extended_lambda")?,
-            lineinfo: table.flag("lineinfo")?,
-            debug: table.flag("debug")?,
-            rdc: table.flag("rdc")?,
-            split_compile: table.flag("split_compile")?,
-            default_stream: table
-                .optional("default_stream", Node::parsed)?
-                .unwrap_or(DefaultStream::Legacy),
-            flags: Flags::read(table, "flags")?,
-            host_flags: Flags::read(table, "host_flags")?,
-        })
-    }
-
-    /// Inline TOML for the lock. Switches that are off stay out, so that adding one outdates no lock.
-    fn to_toml(&self) -> String {
-        let switches = [
-            ("fast_math", self.fast_math),
-            ("relaxed_constexpr", self.relaxed_constexpr),
-            ("extended_lambda", self.extended_lambda),
-            ("lineinfo", self.lineinfo),
-            ("debug", self.debug),
-            ("rdc", self.rdc),
-            ("split_compile", self.split_compile),
-        ];
-        let lists = [("flags", &self.flags.0), ("host_flags", &self.host_flags.0)];
-        let mut entries = vec![
-            ("std", quoted(self.std)),
-            ("optimization", self.optimization.to_string()),
-            ("default_stream", quoted(self.default_stream)),
-        ];
-        entries.extend(
-            switches.iter().filter(|switch| switch.1).map(|(key, on)| (*key, on.to_string())),
-        );
-        entries.extend(
-            lists
-                .iter()
-                .filter(|list| !list.1.is_empty())
-                .map(|(key, list)| (*key, quoted_list(*list))),
-        );
-        entries.sort();
-        inline(entries)
-    }
-}
-
-pub fn read(table: Table, operator: &mut Operator) -> Result<()> {
-    let nvcc = NvccPolicy::read(table.table("nvcc", KEYS)?)?;
-    let cudart = table.optional("cudart", Node::parsed)?.unwrap_or(Cudart::Static);
-    let (is_ours, is_archive) =
-        (operator.backend == Backend::Cuda, operator.output == Output::Archive);
-    if !is_archive && !is_ours {
-        return Err(operator.refuse(
-            table,
-            "has an `output` that only the cuda back end makes",
-            "remove `output`",
-        ));
-    }
-    if !is_archive && nvcc.rdc {
-        return Err(operator.refuse(
-            table,
-            "has `nvcc.rdc`, which needs an archive to link into",
-            "remove `output` or `nvcc.rdc`",
-        ));
-    }
-    operator.settings.remove("nvcc");
-    operator.settings.insert("nvcc_policy".into(), nvcc.to_toml());
-    operator.add_policy(nvcc);
-    operator.add_policy(if is_ours && is_archive { cudart } else { Cudart::None });
-    Ok(())
-}
-
 impl Operator {
-    pub fn nvcc(&self) -> &NvccPolicy {
-        self.policy()
+    pub fn nvcc(&self) -> NvccPolicy {
+        let nvcc = self.values().table(NVCC);
+        NvccPolicy {
+            lineinfo: nvcc.is_on(LINEINFO),
+            debug: nvcc.is_on(DEBUG),
+            rdc: nvcc.is_on(RDC),
+            default_stream: nvcc.word(DEFAULT_STREAM),
+            flags: nvcc.flags(FLAGS),
+            host_flags: nvcc.flags(HOST_FLAGS),
+        }
     }
 
+    /// Only an archive of this back end links the runtime.
     pub fn cudart(&self) -> Cudart {
-        *self.policy()
+        match (self.backend, self.output) {
+            (Backend::Cuda, Output::Archive) => self.values().word(CUDART),
+            _ => Cudart::None,
+        }
+    }
+}
+
+fn record_nvcc(operator: &Operator) -> String {
+    operator.values().table(NVCC).canonical(NVCC_KEYS)
+}
+
+/// Refuses the settings that do not go with an `output` of GPU modules.
+pub fn check(operator: &Operator) -> Result<()> {
+    if operator.output == Output::Archive {
+        Ok(())
+    } else if operator.backend != Backend::Cuda {
+        Err(operator.refuse("has an `output` that only the cuda back end makes", "remove `output`"))
+    } else if operator.nvcc().rdc {
+        let problem = "has `nvcc.rdc`, which needs an archive to link into";
+        Err(operator.refuse(problem, "remove `output` or `nvcc.rdc`"))
+    } else {
+        Ok(())
     }
 }

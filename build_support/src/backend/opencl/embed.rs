@@ -22,15 +22,15 @@ pub fn embed<'a>(
     dir: &Path,
     is_skipped: bool,
 ) -> Result<(Embedded, Option<Unit<'a>>)> {
-    let policy = job.operator.policy::<OpenclPolicy>();
+    let policy = OpenclPolicy::of(job.operator)?;
     let source = match program(job) {
         Ok(program) => program.source().as_bytes().to_vec(),
         // A build that compiles nothing goes on without its trees.
         Err(_) if is_skipped => Vec::new(),
         Err(error) => return Err(error),
     };
-    let mut options = vec![format!("-cl-std={}", policy.std)];
-    options.extend(policy.flags.0.iter().chain(&job.settled.flags).cloned());
+    let mut options = policy.options;
+    options.extend_from_slice(&job.settled.flags);
 
     let (checker, why_none) = if is_skipped {
         (None, "this build compiles nothing".to_owned())
@@ -73,7 +73,7 @@ fn program(job: Job) -> Result<Program> {
         main += &format!("#include \"{source}\"\n");
     }
     let mut memory = Memory::new();
-    for (name, text) in &job.operator.policy::<OpenclPolicy>().headers {
+    for (name, text) in &OpenclPolicy::of(job.operator)?.headers {
         memory = memory.with(name.to_string(), text.as_str());
     }
     let hook = List::new().with(Locked(job.sandbox)).with(memory.with(MAIN, main));

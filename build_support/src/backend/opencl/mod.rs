@@ -18,7 +18,6 @@ use crate::engine::unit::Unit;
 use crate::plan::{Operator, SourcePath};
 use crate::product::Embedded;
 use crate::resolve::machine::Machine;
-use crate::sys::document::Table;
 use crate::sys::error::Result;
 
 type Found = OnceLock<Result<Option<Checker>>>;
@@ -28,7 +27,7 @@ pub struct Opencl;
 impl Builder for Opencl {
     fn description(&self) -> &'static Description {
         &Description {
-            keys: &["opencl"],
+            keys: settings::KEYS,
             extensions: &["cl"],
             compiles_sources: false,
             rules: include_str!("check.rs"),
@@ -36,13 +35,12 @@ impl Builder for Opencl {
         }
     }
 
-    fn read_settings(&self, table: Table, operator: &mut Operator) -> Result<()> {
-        operator.add_policy(OpenclPolicy::read(table.table("opencl", settings::KEYS)?)?);
-        Ok(())
+    fn check_settings(&self, operator: &Operator) -> Result<()> {
+        OpenclPolicy::of(operator).map(drop)
     }
 
-    fn headers_in_plan<'a>(&self, operator: &'a Operator) -> &'a [(SourcePath, String)] {
-        &operator.policy::<OpenclPolicy>().headers
+    fn headers_in_plan(&self, operator: &Operator) -> Result<Vec<(SourcePath, String)>> {
+        Ok(OpenclPolicy::of(operator)?.headers)
     }
 
     fn toolchain<'m>(&self, machine: &'m Machine) -> Option<&'m Toolchain> {

@@ -1,46 +1,46 @@
 //! `opencl.*`: how an OpenCL program is put together and checked.
 
-use crate::plan::Flags;
-use crate::plan::SourcePath;
-use crate::sys::document::{Node, Table};
+use crate::plan::key::{Kind, keys};
+use crate::plan::{Operator, SourcePath};
 use crate::sys::error::Result;
-use crate::sys::text::words;
 
-pub(super) const KEYS: &[&str] = &["std", "flags", "headers", "check"];
-
-words! {
-    pub enum OpenclStandard {
-        V1_1 = "CL1.1",
-        V1_2 = "CL1.2",
-        V2_0 = "CL2.0",
-        V3_0 = "CL3.0",
-    }
+keys! { pub KEYS:
+    /// How an OpenCL program is put together and checked.
+    OPENCL = "opencl": Kind::Table(&[OPENCL_KEYS]);
 }
 
-#[derive(Clone, Debug)]
+keys! { OPENCL_KEYS:
+    /// The OpenCL C standard.
+    STD = "std": Kind::Word(&["CL1.1", "CL1.2", "CL2.0", "CL3.0"]), default: "CL1.2",
+        flag: "-cl-std={}";
+    /// Further build options.
+    FLAGS = "flags": Kind::Flags;
+    /// The text of each header that exists only in memory, by name.
+    HEADERS = "headers": Kind::Named(&Kind::Custom(r#"{"type": "string"}"#));
+    /// Check the program at build time, if there is a compiler.
+    CHECK = "check": Kind::Switch, default: "true";
+}
+
 pub struct OpenclPolicy {
-    pub std: OpenclStandard,
-    pub flags: Flags,
+    /// The build options that keys declare, followed by `opencl.flags`.
+    pub options: Vec<String>,
     /// The name and text of each header that exists only in memory.
     pub headers: Vec<(SourcePath, String)>,
-    /// Whether a compiler checks the program at build time, if there is one.
     pub check: bool,
 }
 
 impl OpenclPolicy {
-    pub(super) fn read(table: Table) -> Result<Self> {
+    pub fn of(operator: &Operator) -> Result<Self> {
+        let opencl = operator.values().table(OPENCL);
         let mut headers = Vec::new();
-        for (name, node) in table.entries("headers")? {
+        for (name, node) in opencl.named(HEADERS) {
             let text = node.string().map_err(|error| {
                 error.help("quote the header's name, as in `opencl.headers.\"config.h\" = \"…\"`")
             })?;
             headers.push((name.parse().map_err(|error| node.locate(error))?, text));
         }
-        Ok(Self {
-            std: table.optional("std", Node::parsed)?.unwrap_or(OpenclStandard::V1_2),
-            flags: Flags::read(table, "flags")?,
-            headers,
-            check: table.optional("check", Node::boolean)?.unwrap_or(true),
-        })
+        let mut options = opencl.arguments(OPENCL_KEYS);
+        options.append(&mut opencl.flags(FLAGS).0);
+        Ok(Self { options, headers, check: opencl.is_on(CHECK) })
     }
 }

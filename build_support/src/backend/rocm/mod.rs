@@ -4,6 +4,7 @@ pub mod devices;
 mod front_end;
 pub mod gfx;
 mod hipcc;
+mod settings;
 mod stand_ins;
 mod units;
 
@@ -63,6 +64,7 @@ pub struct Rocm;
 impl Builder for Rocm {
     fn description(&self) -> &'static Description {
         &Description {
+            reserved_flags: settings::RESERVED_FLAGS,
             extensions: &["hip", "cu", "c", "cc", "cpp", "cxx"],
             has_architectures: true,
             stand_ins: &stand_ins::ALL,

@@ -8,6 +8,9 @@ mod translate;
 
 use std::path::Path;
 
+#[cfg(feature = "wgsl")]
+use settings::KEYS;
+
 use super::{Backend, Builder, Description, Job};
 use crate::bundle::Manifest;
 use crate::engine::unit::Unit;
@@ -18,6 +21,17 @@ use crate::resolver::{CandidateRejection, HostProfile, Needs, Selection, Verdict
 use crate::sys::error::Result;
 use crate::sys::text::strings;
 use crate::sys::version::Version;
+
+// Without the feature these tables go unchecked. The lock records them as written either way.
+#[cfg(not(feature = "wgsl"))]
+crate::plan::key::keys! { KEYS:
+    /// How a WGSL shader is translated.
+    WGSL = "wgsl": crate::plan::key::Kind::Custom("{}");
+    /// The Metal output of a WGSL shader.
+    METAL = "metal": crate::plan::key::Kind::Custom("{}");
+    /// The SPIR-V output of a WGSL shader.
+    SPIRV = "spirv": crate::plan::key::Kind::Custom("{}");
+}
 
 const VULKAN: &str = "vulkan";
 
@@ -39,7 +53,7 @@ pub struct Wgsl;
 impl Builder for Wgsl {
     fn description(&self) -> &'static Description {
         &Description {
-            keys: &["wgsl", "metal", "spirv"],
+            keys: KEYS,
             extensions: &["wgsl"],
             compiles_sources: false,
             is_enabled: cfg!(feature = "wgsl"),
@@ -48,13 +62,8 @@ impl Builder for Wgsl {
     }
 
     #[cfg(feature = "wgsl")]
-    fn read_settings(
-        &self,
-        table: crate::sys::document::Table,
-        operator: &mut crate::plan::Operator,
-    ) -> Result<()> {
-        operator.add_policy(settings::WgslPolicy::read(table)?);
-        Ok(())
+    fn check_settings(&self, operator: &crate::plan::Operator) -> Result<()> {
+        settings::WgslPolicy::of(operator).map(drop)
     }
 
     fn probe(

@@ -4,21 +4,38 @@ use naga::back::msl::Slot;
 use naga::back::msl::sampler::InlineSampler;
 
 use super::{Checks, LangVersion, Located, Named, read_named, read_version, sampler};
-use crate::sys::document::{Node, Table, Value};
+use crate::plan::Values;
+use crate::plan::key::{Kind, keys};
+use crate::sys::document::{Node, Value};
 use crate::sys::error::{Error, Result};
 
-pub(super) const KEYS: &[&str] = &[
-    "lang_version",
-    "per_entry_point_map",
-    "inline_samplers",
-    "spirv_cross_compatibility",
-    "fake_missing_bindings",
-];
+keys! { pub(super) KEYS:
+    /// The version of the Metal Shading Language.
+    VERSION = "lang_version": Kind::Word(VERSIONS), default: "2.4";
+    /// Slots, by entry point.
+    ENTRY_POINTS = "per_entry_point_map": Kind::Named(&Kind::Table(&[ENTRY_POINT_KEYS]));
+    /// Samplers that are constants of the shader, by name.
+    SAMPLERS = "inline_samplers": Kind::Named(&Kind::Table(&[sampler::KEYS]));
+    /// Name vertex outputs as SPIRV-Cross does.
+    SPIRV_CROSS = "spirv_cross_compatibility": Kind::Switch;
+    /// Emit placeholders for resources that have no slot.
+    FAKE_BINDINGS = "fake_missing_bindings": Kind::Switch;
+}
 
-#[rustfmt::skip]
-const VERSIONS: &[LangVersion] = &[
-    (1, 0), (1, 1), (1, 2), (2, 0), (2, 1), (2, 2), (2, 3), (2, 4), (3, 0), (3, 1), (3, 2), (4, 0),
-];
+keys! { ENTRY_POINT_KEYS:
+    /// A slot, or an inline sampler's name, by WGSL variable.
+    RESOURCES = "resources": Kind::Named(&Kind::Custom(r#"{"type": ["integer", "string"]}"#));
+    /// The buffer slot of the immediates.
+    IMMEDIATES = "immediates_buffer": SLOT;
+    /// The older name of immediates_buffer.
+    PUSH_CONSTANTS = "push_constant_buffer": SLOT;
+    /// The buffer slot for the sizes of runtime-sized arrays.
+    SIZES = "sizes_buffer": SLOT;
+}
+
+const SLOT: Kind = Kind::Integer(0, Slot::MAX as i64);
+const VERSIONS: &[&str] =
+    &["1.0", "1.1", "1.2", "2.0", "2.1", "2.2", "2.3", "2.4", "3.0", "3.1", "3.2", "4.0"];
 
 #[derive(Clone)]
 pub struct MetalPolicy {
@@ -47,18 +64,20 @@ pub enum Target {
 }
 
 impl MetalPolicy {
-    pub(super) fn read(table: Table) -> Result<Self> {
-        let inline_samplers = read_named(table, "inline_samplers", sampler::read)?;
-        if inline_samplers.len() > usize::from(u8::MAX) {
+    pub(super) fn read(table: Values) -> Result<Self> {
+        let inline_samplers = read_named(table, SAMPLERS, sampler::read)?;
+        if let Some(node) = table.get(SAMPLERS)
+            && inline_samplers.len() > usize::from(u8::MAX)
+        {
             let error = Error::new(format!("there are more than {} inline samplers", u8::MAX));
-            return Err(table.locate(error.help("share them, or split the operator")));
+            return Err(node.locate(error.help("share them, or split the operator")));
         }
         Ok(Self {
-            lang_version: read_version(table, VERSIONS)?.unwrap_or((2, 4)),
-            per_entry_point_map: read_named(table, "per_entry_point_map", EntryPointSlots::read)?,
+            lang_version: read_version(table, VERSION),
+            per_entry_point_map: read_named(table, ENTRY_POINTS, EntryPointSlots::read)?,
             inline_samplers,
-            spirv_cross_compatibility: table.flag("spirv_cross_compatibility")?,
-            fake_missing_bindings: table.flag("fake_missing_bindings")?,
+            spirv_cross_compatibility: table.is_on(SPIRV_CROSS),
+            fake_missing_bindings: table.is_on(FAKE_BINDINGS),
             checks: Checks::read(table)?,
         })
     }
@@ -66,14 +85,12 @@ impl MetalPolicy {
 
 impl EntryPointSlots {
     fn read(node: &Node) -> Result<Self> {
-        let table = node.table(&[
-            "resources",
-            "immediates_buffer",
-            "push_constant_buffer",
-            "sizes_buffer",
-        ])?;
-        let slot = |key| table.optional(key, |node| Ok(Located::new(node.integer()?, node)));
-        let immediates_buffer = match (slot("immediates_buffer")?, slot("push_constant_buffer")?) {
+        let table = Values::of(node);
+        let slot = |key| match table.get(key) {
+            Some(node) => Result::Ok(Some(Located::new(node.integer()?, node))),
+            None => Ok(None),
+        };
+        let immediates_buffer = match (slot(IMMEDIATES)?, slot(PUSH_CONSTANTS)?) {
             (Some(_), Some(older)) => {
                 let error =
                     Error::new("`push_constant_buffer` is the older name of `immediates_buffer`");
@@ -83,9 +100,11 @@ impl EntryPointSlots {
         };
         Ok(Self {
             resources: table
-                .optional("resources", |_| read_named(table, "resources", Target::read))?,
+                .get(RESOURCES)
+                .map(|_| read_named(table, RESOURCES, Target::read))
+                .transpose()?,
             immediates_buffer,
-            sizes_buffer: slot("sizes_buffer")?,
+            sizes_buffer: slot(SIZES)?,
         })
     }
 }

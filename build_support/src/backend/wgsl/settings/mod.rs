@@ -1,6 +1,6 @@
 //! `wgsl.*`, `metal.*` and `spirv.*`: how a WGSL operator is translated.
 //!
-//! The lock records these keys as they are written, so it is the same without this module.
+//! The lock records these keys as they are written, so a lock does not depend on the feature `wgsl`.
 
 mod checks;
 mod metal;
@@ -11,11 +11,31 @@ use std::collections::BTreeMap;
 pub use checks::Checks;
 pub use metal::{EntryPointSlots, MetalPolicy, Target};
 
-use crate::sys::document::{Node, Table, Value};
+use crate::plan::key::{Key, Kind, keys};
+use crate::plan::{Operator, Values};
+use crate::sys::document::{Node, Value};
 use crate::sys::error::{Error, Result};
-use crate::sys::text::{list, suggest, unknown_value};
+use crate::sys::text::suggest;
 
-const SPIRV_VERSIONS: &[LangVersion] = &[(1, 0), (1, 1), (1, 2), (1, 3), (1, 4), (1, 5), (1, 6)];
+keys! { pub KEYS:
+    /// How a WGSL shader is translated.
+    WGSL = "wgsl": Kind::Table(&[WGSL_KEYS]);
+    /// The Metal output of a WGSL shader.
+    METAL = "metal": Kind::Table(&[metal::KEYS, checks::KEYS]);
+    /// The SPIR-V output of a WGSL shader.
+    SPIRV = "spirv": Kind::Table(&[SPIRV_KEYS, checks::KEYS]);
+}
+
+keys! { WGSL_KEYS:
+    /// Values for override declarations, by name.
+    OVERRIDES = "overrides": Kind::Named(&Kind::Custom(r#"{"type": ["number", "boolean"]}"#));
+}
+
+keys! { SPIRV_KEYS:
+    /// The version of SPIR-V.
+    SPIRV_VERSION = "lang_version": Kind::Word(&["1.0", "1.1", "1.2", "1.3", "1.4", "1.5", "1.6"]),
+        default: "1.3";
+}
 
 /// Major and minor.
 type LangVersion = (u8, u8);
@@ -35,32 +55,26 @@ pub struct SpirvPolicy {
 }
 
 impl WgslPolicy {
-    /// `operator` is the operator's whole table.
-    pub(super) fn read(operator: Table) -> Result<Self> {
-        let wgsl = operator.table("wgsl", &["overrides"])?;
-        let metal = operator.table("metal", &[checks::KEYS, metal::KEYS].concat())?;
-        let spirv = operator.table("spirv", &[checks::KEYS, &["lang_version"]].concat())?;
+    pub fn of(operator: &Operator) -> Result<Self> {
+        let values = operator.values();
+        let spirv = values.table(SPIRV);
         Ok(Self {
-            overrides: read_named(wgsl, "overrides", |node| {
+            overrides: read_named(values.table(WGSL), OVERRIDES, |node| {
                 node.boolean().map(f64::from).or_else(|_| read_number(node))
             })?,
-            metal: MetalPolicy::read(metal)?,
+            metal: MetalPolicy::read(values.table(METAL))?,
             spirv: SpirvPolicy {
-                lang_version: read_version(spirv, SPIRV_VERSIONS)?.unwrap_or((1, 3)),
+                lang_version: read_version(spirv, SPIRV_VERSION),
                 checks: Checks::read(spirv)?,
             },
         })
     }
 }
 
-fn read_version(table: Table, known: &[LangVersion]) -> Result<Option<LangVersion>> {
-    let spell = |(major, minor): &LangVersion| format!("\"{major}.{minor}\"");
-    table.optional("lang_version", |node| {
-        let found = known.iter().find(|version| spell(version) == node.to_string());
-        found
-            .copied()
-            .ok_or_else(|| node.expected(&format!("one of {}", list(known.iter().map(spell)))))
-    })
+/// Each version that a key allows is a digit, a dot and a digit.
+fn read_version(table: Values, key: &Key) -> LangVersion {
+    let text = table.text(key).into_bytes();
+    (text[0] - b'0', text[2] - b'0')
 }
 
 fn read_number(node: &Node) -> Result<f64> {
@@ -71,14 +85,19 @@ fn read_number(node: &Node) -> Result<f64> {
     }
 }
 
-/// Reads a word that stands for one of naga's values.
-fn read_word<T: Copy>(node: &Node, words: &[(&str, T)]) -> Result<T> {
-    let word = node.text()?;
-    let found = words.iter().find(|(known, _)| *known == word);
-    found.map(|(_, value)| *value).ok_or_else(|| {
-        let known: Vec<_> = words.iter().map(|(known, _)| *known).collect();
-        node.locate(unknown_value(word, &known))
-    })
+/// The words of a table that pairs each word with one of naga's values.
+const fn words_of<T, const N: usize>(pairs: &[(&'static str, T); N]) -> [&'static str; N] {
+    let (mut words, mut index) = ([""; N], 0);
+    while index < N {
+        words[index] = pairs[index].0;
+        index += 1;
+    }
+    words
+}
+
+/// naga's value for `word`. `None` for the empty text of a key that is not set.
+fn meaning<T: Copy>(word: &str, pairs: &[(&str, T)]) -> Option<T> {
+    pairs.iter().find(|pair| pair.0 == word).map(|pair| pair.1)
 }
 
 /// A setting that can only be judged against the shader, with its place in the plan.
@@ -108,7 +127,10 @@ pub fn check_names<T>(settings: &Named<T>, what: &str, known: &[&str]) -> Result
 }
 
 /// Reads the table of names under `key`.
-fn read_named<T>(table: Table, key: &str, read: impl Fn(&Node) -> Result<T>) -> Result<Named<T>> {
-    let entries = table.entries(key)?;
-    entries.map(|(name, node)| Ok((name.to_owned(), Located::new(read(node)?, node)))).collect()
+fn read_named<T>(table: Values, key: &Key, read: fn(&Node) -> Result<T>) -> Result<Named<T>> {
+    let mut named = Named::new();
+    for (name, node) in table.named(key) {
+        named.insert(name.to_owned(), Located::new(read(node)?, node));
+    }
+    Ok(named)
 }

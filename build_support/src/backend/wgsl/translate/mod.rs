@@ -28,7 +28,7 @@ pub fn embed(job: Job, dir: &Path) -> Result<Embedded> {
     for path in job.settled.sources.keys() {
         sources.add(path.to_string(), &decode_source(&job.sandbox.read(path)?));
     }
-    let policy = job.operator.policy::<WgslPolicy>();
+    let policy = &WgslPolicy::of(job.operator)?;
     let translated = thread::scope(|scope| {
         let thread = (thread::Builder::new().stack_size(depth::STACK_SIZE))
             .spawn_scoped(scope, || translate(&sources, policy, dir))
