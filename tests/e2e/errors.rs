@@ -47,7 +47,7 @@ fn a_missing_toolkit_differs_from_a_wrong_variable_and_from_a_missing_gpu() {
     assert_eq!(failure(project.env("OPSMITH_ARCH", "75")).kind(), ErrorKind::NoCandidate);
     project.stand_in("bin/nvidia-smi", "exit 1");
     assert_eq!(failure(project.unset("OPSMITH_ARCH")).kind(), ErrorKind::NoArchitecture);
-    assert_eq!(failure(project.env("CUDA_HOME", "/nowhere")).kind(), ErrorKind::NoCandidate);
+    assert_eq!(failure(project.env("CUDA_HOME", "/nowhere")).kind(), ErrorKind::Other);
     assert_eq!(failure(project.unset("CUDA_HOME")).kind(), ErrorKind::NoToolkit);
 }
 
