@@ -6,7 +6,7 @@ include!(concat!(env!("OUT_DIR"), "/operators.rs"));
 
 fn main() -> Result<(), String> {
     println!("built saxpy with {} for {}", saxpy::BACKEND, saxpy::ARCHS.join(", "));
-    // SAFETY: it takes no arguments.
+    // SAFETY: the function takes no arguments.
     if unsafe { saxpy::saxpy_device_count() } == 0 {
         println!("there is no CUDA device to run it on");
         return Ok(());

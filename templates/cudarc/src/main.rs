@@ -1,4 +1,4 @@
-//! Loads a generated module with cudarc, runs its kernel, and checks it against the CPU.
+//! Loads a generated GPU module with cudarc, runs its kernel, and checks it against the CPU.
 
 use std::error::Error;
 
@@ -14,7 +14,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         kernels::BACKEND,
         kernels::ARCHS.join(", ")
     );
-    // SAFETY: it only tries to load the driver's library.
+    // SAFETY: the function only tries to load the driver's library.
     if !unsafe { cudarc::driver::sys::is_culib_present() }
         || CudaContext::device_count().unwrap_or(0) == 0
     {

@@ -11,7 +11,7 @@ fn main() -> Result<(), String> {
     bytes.iter().for_each(|&byte| expected[usize::from(byte)] += 1);
 
     let mut counts = [0; histogram::HISTOGRAM_BINS as usize];
-    // SAFETY: the length is the array's, and `counts` has a place for each bin.
+    // SAFETY: the array has the given length, and `counts` has an element for each bin.
     let error = unsafe { histogram::histogram(bytes.as_ptr(), bytes.len(), counts.as_mut_ptr()) };
     if !error.is_null() {
         // SAFETY: the messages are static C strings.

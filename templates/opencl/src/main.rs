@@ -19,7 +19,7 @@ fn main() -> ExitCode {
         println!("there is no OpenCL device to run it on");
         return ExitCode::SUCCESS;
     };
-    // A driver's log has many lines, which returning it from `main` would print as one.
+    // A driver's log has many lines. Returning the error from `main` would print them as one line.
     if let Err(error) = check(&Device::new(device)) {
         eprintln!("{error}");
         return ExitCode::FAILURE;

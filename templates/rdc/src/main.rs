@@ -10,14 +10,14 @@ fn steps_on_cpu(start: u64) -> u32 {
 
 fn main() -> Result<(), String> {
     println!("built collatz with {} for {}", collatz::BACKEND, collatz::ARCHS.join(", "));
-    // SAFETY: it takes no arguments.
+    // SAFETY: the function takes no arguments.
     if unsafe { collatz::collatz_device_count() } == 0 {
         println!("there is no CUDA device to run it on");
         return Ok(());
     }
 
     let mut steps = vec![0; 10_000];
-    // SAFETY: the length is the array's.
+    // SAFETY: the length that is passed is the length of the array.
     let status = unsafe { collatz::collatz_steps(steps.as_mut_ptr(), steps.len() as u32) };
     if status != 0 {
         return Err(format!("CUDA error {status}"));

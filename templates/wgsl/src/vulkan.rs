@@ -1,6 +1,6 @@
-//! The least Vulkan that runs one compute shader once, as its generated description says.
+//! Just enough Vulkan to run one compute shader once, guided by its generated `EntryPoint`.
 //!
-//! What it creates lives until the program ends.
+//! The Vulkan objects are never destroyed, so they live until the program ends.
 
 use std::error::Error;
 use std::ffi::CString;
@@ -142,7 +142,7 @@ impl Gpu {
         }
     }
 
-    /// Binds a copy of `array`, and returns where the host can read that.
+    /// Binds a copy of `array`, and returns the address at which the host can read the copy.
     fn bind(
         &self,
         set: vk::DescriptorSet,
@@ -182,7 +182,7 @@ impl Gpu {
         }
     }
 
-    /// Runs what `record` records, and waits until the host can see its results.
+    /// Runs the commands that `record` writes, and waits until the host can see their results.
     fn submit(&self, record: impl FnOnce(vk::CommandBuffer)) -> VkResult<()> {
         let device = &self.device;
         let (shader, host) = (vk::PipelineStageFlags::COMPUTE_SHADER, vk::PipelineStageFlags::HOST);
