@@ -3,7 +3,6 @@
 mod cargo;
 mod commands;
 mod compile_commands;
-mod discovery;
 mod downloads;
 mod ferrum;
 mod inventory;

@@ -1,47 +1,43 @@
 //! What the command `cargo opsmith` uses of the library. Nothing here is stable, so the command
 //! depends on the library at an exact version.
+//!
+//! Work that needs the library's internals lives in the modules below. The command adds the
+//! arguments, Cargo, the network and the terminal.
 
+mod discovery;
 mod last_builds;
 mod loaded_plan;
+mod machine;
 mod missing_includes;
 mod selection;
 
+pub use discovery::discover_operators;
 pub use last_builds::check_last_builds;
 pub use loaded_plan::LoadedPlan;
+pub use machine::{MachineReport, toolkit_root};
 pub use missing_includes::check_includes;
 pub use selection::{JudgedModule, best_bundles, is_current_bundle, judge_modules};
 
-pub use crate::backend::cuda::images::required_driver;
 pub use crate::backend::cuda::toolkit::{
-    Located, Toolkit, installed as installed_toolkits, locate as locate_toolkit,
-    not_found as toolkit_not_found,
+    installed as installed_toolkits, locate as locate_toolkit, not_found as toolkit_not_found,
 };
 pub use crate::bindings::FILE as BINDINGS_FILE;
 pub use crate::bindings::check::NAME as BINDINGS_CHECK;
-pub use crate::bindings::generate::{argument_variables, check_libclang};
+pub use crate::bindings::generate::argument_variables;
 pub use crate::bundle::{
     Bundle, EXTENSION as BUNDLE_EXTENSION, MAX_SIZE as MAX_BUNDLE_SIZE, Shelf,
 };
 pub use crate::cache::Cache;
-pub use crate::cargo::{Package, Target, feature_variable};
+pub use crate::cargo::{Package, feature_variable};
 pub use crate::emit::progress::{ProgressFile, RunningStep, Snapshot};
-pub use crate::engine::toolchain::Toolchain;
 pub use crate::lock::revision::REPOSITORY_VARIABLES;
 pub use crate::lock::roots::Roots;
-pub use crate::lock::scan::{Include, Style, scan};
 pub use crate::lock::survey::Survey;
-pub use crate::lock::verify::{
-    Change, Difference, Verified, compare, table as difference_table, verify,
-};
-pub use crate::lock::walk::expand as expand_patterns;
+pub use crate::lock::verify::{Change, Difference, Verified, compare, table as difference_table};
 pub use crate::lock::write::{Draft, Regenerate};
 pub use crate::lock::{FILE as LOCK_FILE, Lock, LockedBundle};
 pub use crate::pipeline::{Context, Goal, Outcome, run as run_pipeline};
-pub use crate::plan::{
-    FILE as PLAN_FILE, Operator, Pattern, Plan, Revision, SourcePath, Tree, json_schema,
-};
-pub use crate::resolve::host::Language;
-pub use crate::resolve::machine::Machine;
+pub use crate::plan::{FILE as PLAN_FILE, Operator, Plan, Revision, SourcePath, Tree, json_schema};
 pub use crate::sys::document::{inline, quoted, quoted_list};
 pub use crate::sys::env::Env;
 pub use crate::sys::error::IoContext;
@@ -84,6 +80,7 @@ pub fn compiles_sources(backend: Backend) -> bool {
     backend.description().compiles_sources
 }
 
+/// File operations whose errors name the path.
 pub mod files {
     pub use crate::sys::files::{
         PARTIAL, create_dir, create_parent, entries, exists, foreign, list, name, names, normalize,
@@ -92,6 +89,7 @@ pub mod files {
     };
 }
 
+/// The record of a build.
 pub mod receipt {
     pub use crate::emit::receipt::{
         Module, Operator, Origin, Receipt, State, Step, Toolchain, Unit, VERSION, last_key,
@@ -106,6 +104,7 @@ pub mod testing {
     pub use crate::backend::cuda::supported::requests;
     pub use crate::bindings::Bindings;
     pub use crate::engine::depfile::parse as parse_depfile;
+    pub use crate::lock::scan::scan;
     pub use crate::plan::ArchList;
     pub use crate::sys::process::run;
 

@@ -37,6 +37,14 @@ pub struct PackageBuild {
     pub context: Context,
 }
 
+impl PackageBuild {
+    pub fn new(project: Project, platform: &Platform, features: &BTreeSet<String>) -> Result<Self> {
+        let version = project.member.version.to_string();
+        let context = platform.context(&project.package, &version, features, &project.work_dir)?;
+        Ok(Self { project, context })
+    }
+}
+
 impl BuildOptions {
     pub fn platform(&self) -> Result<Platform> {
         let mut platform = Platform::probe(self.target.as_deref())?;
@@ -66,13 +74,7 @@ impl BuildOptions {
         unsafe { platform.export_linker() };
         let prepare = |project: Project| {
             let features = self.enabled_features(&project.member);
-            let context = platform.context(
-                &project.package,
-                &project.member.version.to_string(),
-                &features,
-                &project.work_dir,
-            )?;
-            Ok(PackageBuild { project, context })
+            PackageBuild::new(project, platform, &features)
         };
         projects.into_iter().map(prepare).collect()
     }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use opsmith::resolver::Fit;
+use opsmith::resolver::Capability;
 use opsmith::tool::{
-    Cache, Context, Goal, IoContext, Language, LoadedPlan, Machine, PLAN_FILE, Package, Regenerate,
-    Toolkit, check_libclang, count, evidence_of, files, list, required_driver, run_pipeline,
+    Cache, Context, Goal, IoContext, LoadedPlan, MachineReport, PLAN_FILE, Package, Regenerate,
+    count, evidence_of, files, list, run_pipeline,
 };
 use opsmith::{Error, Result};
 use serde::Serialize;
@@ -69,77 +69,35 @@ impl Doctor {
 }
 
 fn examine(context: &Context, for_probe: Context) -> Vec<Finding> {
-    let machine = context.machine();
-    let toolkit = machine.toolkit();
-    let host_compiler = match &toolkit {
-        Ok(toolkit) => Ok((&toolkit.host_compiler, &toolkit.toolchain)),
-        Err(_) => {
-            machine.compiler(Language::Cpp).map(|cpp| (&cpp.invocation.program, &cpp.toolchain))
-        }
-    };
-    let host_compiler =
-        host_compiler.map(|(path, toolchain)| format!("{}, {}", path.display(), toolchain.version));
-    let gpus =
-        machine.cuda_gpus().as_ref().map(list).map_err(|_| machine.no_gpu("none found".into()));
-    let architectures = architectures(&machine);
+    let report = MachineReport::of(context);
     // If no variable names an architecture, finding none is only a warning, because a plan may
     // have a fallback.
-    let architectures_level = if machine.named().is_ok_and(|named| named.is_none()) {
-        Level::Warning
-    } else {
-        Level::Error
-    };
-
-    let described =
-        toolkit.clone().map(|toolkit| format!("{toolkit}, found through {}", toolkit.found_by));
+    let architectures_level =
+        if report.names_architectures { Level::Error } else { Level::Warning };
+    let has_toolkit = report.toolkit.is_ok();
+    let last_resort = report.oldest_capability.filter(|_| report.architectures.is_err());
     let mut findings = vec![
-        Finding::new("toolkit", Level::Error, described),
-        Finding::new("host compiler", Level::Error, host_compiler),
-        Finding::new("driver", Level::Warning, driver(&machine)),
-        Finding::new("GPUs", Level::Warning, gpus),
-        Finding::new("architectures", architectures_level, architectures.clone()),
+        Finding::new("toolkit", Level::Error, report.toolkit),
+        Finding::new("host compiler", Level::Error, report.host_compiler),
+        Finding::new("driver", Level::Warning, report.driver),
+        Finding::new("GPUs", Level::Warning, report.gpus),
+        Finding::new("architectures", architectures_level, report.architectures),
     ];
-    if let Ok(toolkit) = toolkit {
-        let compiled = probe(for_probe, toolkit, architectures.is_ok());
-        findings.push(Finding::new("probe", Level::Error, compiled));
+    if has_toolkit {
+        findings.push(Finding::new("probe", Level::Error, probe(for_probe, last_resort)));
     }
-    if let Ok(hipcc) = machine.hipcc() {
-        findings.push(Finding::new("hipcc", Level::Warning, Ok(hipcc.display().to_string())));
-    }
-    let libclang = check_libclang().map(|()| "found; `lock` needs it for bindings".to_owned());
-    findings.push(Finding::new("libclang", Level::Warning, libclang));
+    findings.extend(report.hipcc.map(|path| Finding::new("hipcc", Level::Warning, Ok(path))));
+    findings.push(Finding::new("libclang", Level::Warning, report.libclang));
     findings.push(Finding::new("cache", Level::Warning, cache(context)));
     findings
 }
 
-fn driver(machine: &Machine) -> Result<String> {
-    let driver = machine.driver()?.ok_or_else(|| {
-        Error::new("none found").help("install NVIDIA's driver to run kernels; building needs none")
-    })?;
-    let Some(toolkit) =
-        machine.toolkit().ok().map(|found| found.version).filter(|own| driver < *own)
-    else {
-        return Ok(format!("supports CUDA {driver}"));
-    };
-    let what = if driver < required_driver(toolkit, Fit::Native) { "any code" } else { "PTX" };
-    Err(Error::new(format!("supports CUDA {driver}, so it cannot load {what} from CUDA {toolkit}"))
-        .help(format!("update the driver, or set CUDA_HOME to a toolkit no newer than {driver}")))
-}
-
-fn architectures(machine: &Machine) -> Result<String> {
-    let selected = machine.cuda_architectures(None)?.ok_or_else(|| {
-        Error::new("none selected")
-            .help("set OPSMITH_ARCH, or give the plan an `architecture.fallback`")
-    })?;
-    Ok(format!("{}, from {}", list(&selected.entries), selected.chosen_by))
-}
-
 /// Builds one kernel as a crate would, with a cache of its own so that the compilers really run.
-fn probe(mut context: Context, toolkit: &Toolkit, has_architectures: bool) -> Result<String> {
+fn probe(mut context: Context, architecture: Option<Capability>) -> Result<String> {
     context.env.set("OPSMITH_CACHE", context.out_dir.join("cache"));
     context.env.set("OPSMITH_SELECT", "source");
-    if let Some(oldest) = toolkit.capabilities.first().filter(|_| !has_architectures) {
-        context.env.set("OPSMITH_ARCH", oldest.to_string());
+    if let Some(architecture) = architecture {
+        context.env.set("OPSMITH_ARCH", architecture.to_string());
     }
     let context = Context::new(context.env)?;
     let root = &context.package.root;

@@ -62,13 +62,7 @@ impl Fetch {
             for (member, features) in found {
                 if member.dir().join(LOCK_FILE).exists() && seen.insert(member.id.clone()) {
                     let project = Project::new(member, None, &dependent.work_dir);
-                    let context = platform.context(
-                        &project.package,
-                        &project.member.version.to_string(),
-                        &features,
-                        &project.work_dir,
-                    )?;
-                    builds.push(PackageBuild { project, context });
+                    builds.push(PackageBuild::new(project, platform, &features)?);
                 }
             }
         }

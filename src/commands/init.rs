@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use opsmith::tool::{LOCK_FILE, files};
+use opsmith::tool::{LOCK_FILE, discover_operators, files};
 use opsmith::{Error, Result};
 use toml_edit::{DocumentMut, Item};
 
 use super::lock::Lock;
 use crate::cargo::{LibrarySource, Member};
-use crate::discovery;
 use crate::project::{Project, Scope};
 use crate::ui::{self, Format};
 
@@ -33,7 +32,7 @@ impl Init {
         let manifest = Manifest::read(project.member.manifest_path.as_ref())?;
         let dependency = (!manifest.has_dependency()).then(|| self.source.to_toml()).transpose()?;
         if !project.has_plan() {
-            let operators = discovery::operators(&project.package.root)?;
+            let operators = discover_operators(&project.package.root)?;
             let text = PLAN_HEADING.to_owned() + &inherited_defaults(&project.member) + &operators;
             project.save_first_plan(&text, &project.draft_first_lock(&text)?)?;
         } else if !project.package.root.join(LOCK_FILE).exists() {

@@ -91,7 +91,7 @@ impl Lock {
         });
         self.format.report(json, changes.iter().flat_map(Change::lines));
         match written.is_empty() {
-            true => ui::status("Unchanged", format!("{name}: {} is up to date", LOCK_FILE)),
+            true => ui::status("Unchanged", format!("{name}: {LOCK_FILE} is up to date")),
             false => ui::status("Locked", format!("{name}: wrote {}", list(written))),
         }
         project.unknown_features(plan).iter().for_each(ui::warn_of);

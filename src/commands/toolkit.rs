@@ -5,8 +5,7 @@ use std::process::{Command, Stdio};
 
 use opsmith::resolver::Version;
 use opsmith::tool::{
-    Cache, Env, IoContext, Located, Target, files, installed_toolkits, locate_toolkit,
-    toolkit_not_found,
+    Env, IoContext, files, installed_toolkits, locate_toolkit, toolkit_not_found, toolkit_root,
 };
 use opsmith::{Error, Result};
 use serde_json::json;
@@ -71,7 +70,7 @@ impl Toolkit {
             Self::List { format } => list(format, &env)?,
             Self::Path { version: None } => {
                 let found = locate_toolkit(&env)?.ok_or_else(toolkit_not_found)?;
-                ui::print(root_of(&found, &env).display());
+                ui::print(toolkit_root(&found, &env).display());
             }
             Self::Path { version: Some(version) } => {
                 let root = install_dir(&env)?.join(version.to_string());
@@ -88,7 +87,7 @@ impl Toolkit {
 
 fn list(format: Format, env: &Env) -> Result<()> {
     let used = locate_toolkit(env)?;
-    let used_root = used.as_ref().map(|used| root_of(used, env));
+    let used_root = used.as_ref().map(|used| toolkit_root(used, env));
     let mut roots = installed_toolkits(env);
     roots.retain(|root| has_nvcc(root, env));
     let real = |root: &PathBuf| dunce::canonicalize(root).ok();
@@ -197,12 +196,4 @@ fn install_dir(env: &Env) -> Result<PathBuf> {
 
 fn has_nvcc(root: &Path, env: &Env) -> bool {
     env.which(root.join("bin/nvcc")).is_some()
-}
-
-/// The toolkit's root. `found` may be a wrapper script, so this asks nvcc. Without a host compiler
-/// nvcc cannot answer, and the root is taken to be the folder above `bin`.
-fn root_of(found: &Located, env: &Env) -> PathBuf {
-    let probe = |cache| opsmith::tool::Toolkit::probe(found, env, &Target::default(), &cache);
-    let above_bin = || found.nvcc.ancestors().nth(2).unwrap_or(&found.nvcc).to_owned();
-    Cache::open(env, None).and_then(probe).map_or_else(|_| above_bin(), |toolkit| toolkit.root())
 }

@@ -3,8 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use opsmith::tool::{Include, SourcePath, Style, expand_patterns, files, quoted_list, scan};
-use opsmith::{Error, Result};
+use crate::lock::scan::{Include, Style, scan};
+use crate::lock::walk;
+use crate::plan::{Pattern, SourcePath};
+use crate::sys::document::quoted_list;
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
 
 /// Each kind of source: its extension, the name of its operator, and the `backend` to write.
 /// CUDA is the default back end, so it needs none.
@@ -20,9 +24,9 @@ const HINTS: &str = "\
 ";
 
 /// The `[operator.NAME]` tables for the sources under `root`.
-pub fn operators(root: &Path) -> Result<String> {
+pub fn discover_operators(root: &Path) -> Result<String> {
     let all: BTreeSet<_> =
-        expand_patterns(root, &"**/*".parse()?, &mut BTreeSet::new())?.into_iter().collect();
+        walk::expand(root, &"**/*".parse()?, &mut BTreeSet::new())?.into_iter().collect();
     let manifests = all.iter().filter(|path| path.relative().ends_with("/Cargo.toml"));
     let other_crates: Vec<_> = manifests.map(|path| format!("{}/", path.parent())).collect();
     let is_own =
@@ -39,10 +43,7 @@ pub fn operators(root: &Path) -> Result<String> {
         let Includes { dirs, included } = Includes::follow(root, &sources, &own)?;
         let globs = globs(&sources, extension);
         let matches_a_glob = |path: &&SourcePath| {
-            globs
-                .iter()
-                .flat_map(|glob| glob.parse())
-                .any(|glob: opsmith::tool::Pattern| glob.matches(path))
+            globs.iter().flat_map(|glob| glob.parse()).any(|glob: Pattern| glob.matches(path))
         };
         // Exclude the sources that other sources include, and those of nested crates.
         let exclude = all
