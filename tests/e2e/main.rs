@@ -5,7 +5,6 @@
 mod architectures;
 mod backends;
 mod boundary;
-mod boundary_flags;
 mod cli;
 mod docs;
 mod errors;

@@ -81,20 +81,6 @@ pub fn compiler_of(job: Job, source: &SourcePath, compile: &Unit) -> Invocation 
 /// Removes the `-D` flags. Some compilers preprocess a preprocessed file again, and would expand
 /// those macros twice.
 pub fn without_defines(mut command: Invocation) -> Invocation {
-    for arg in std::mem::take(&mut command.args) {
-        if arg == "-D" || !arg.starts_with("-D") {
-            command.args.push(arg);
-        } else if let Some(previous) = command.args.last()
-            && passes_on_next(previous)
-        {
-            command.args.pop();
-        }
-    }
+    command.args.retain(|arg| arg == "-D" || !arg.starts_with("-D"));
     command
-}
-
-/// Whether `flag` hands the next argument to another program, as `-Xcompiler` does.
-fn passes_on_next(flag: &str) -> bool {
-    flag.starts_with("-X") && flag.len() > 2 && !flag.contains('=')
-        || flag.starts_with("--") && flag.ends_with("-options")
 }
