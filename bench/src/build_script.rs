@@ -148,7 +148,8 @@ impl Finished {
     }
 }
 
-fn cpu_seconds_of_children(pid: Pid) -> Result<f64> {
+/// The CPU time of all the children that a process has waited for.
+pub fn cpu_seconds_of_children(pid: Pid) -> Result<f64> {
     /// Where `cutime` and `cstime` lie among the fields after the program's name; see proc(5).
     const CHILDREN_TIMES: usize = 13;
 

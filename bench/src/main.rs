@@ -1,6 +1,7 @@
 //! Holds opsmith against real crates, plain nvcc and the other ways to build CUDA from Cargo.
 
 mod build_script;
+mod cold_build;
 mod corpus;
 mod corpus_build;
 mod differential;
@@ -38,6 +39,7 @@ struct Args {
 enum Command {
     Run(speed::Args),
     Table(speed::table::Args),
+    ColdBuild(cold_build::Args),
     Prepare(kit::Args),
     Migrate(migrate::Args),
     Selection(selection::Args),
@@ -50,6 +52,7 @@ fn main() -> Result<()> {
     match argh::from_env::<Args>().command {
         Command::Run(args) => speed::run(&args),
         Command::Table(args) => speed::table::run(&args),
+        Command::ColdBuild(args) => cold_build::run(&args),
         Command::Prepare(args) => kit::run(&args),
         Command::Migrate(args) => migrate::run(&args),
         Command::Selection(args) => selection::run(&args),

@@ -2,7 +2,7 @@
 
 mod case;
 mod contender;
-mod machine;
+pub mod machine;
 mod measurement;
 pub mod table;
 mod trial;
