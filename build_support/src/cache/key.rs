@@ -2,7 +2,9 @@
 
 use std::fmt;
 
+use crate::sys::collections::Map;
 use crate::sys::digest::{Fingerprint, fingerprint};
+use crate::sys::text::short_list;
 
 /// The named values that decide a result. One list gives both the cache key and the
 /// explanation of a miss, so the two cannot disagree.
@@ -22,9 +24,19 @@ impl KeyInputs {
     }
 
     pub fn add(&mut self, name: &str, value: impl fmt::Display) {
+        self.add_line(name, &value);
+    }
+
+    pub fn add_each(&mut self, name: &str, values: &[String]) {
+        for value in values {
+            self.add_line(name, value);
+        }
+    }
+
+    fn add_line(&mut self, name: &str, value: &dyn fmt::Display) {
         let escape =
             |text: &str| text.replace('\\', "\\\\").replace('\n', "\\n").replace('\t', "\\t");
-        self.0.extend([&escape(name), "\t", &escape(&value.to_string()), "\n"]);
+        self.0 += &format!("{}\t{}\n", escape(name), escape(&value.to_string()));
     }
 
     pub fn extend(&mut self, more: &Self) {
@@ -39,42 +51,55 @@ impl KeyInputs {
         &self.0
     }
 
-    /// What differs from an earlier list's [`Self::as_text`], in words.
+    /// Says in words how these inputs differ from `earlier`, which came from [`Self::as_text`].
     pub fn changes_since(&self, earlier: &str) -> Vec<String> {
-        let (mut old, new) = (by_name(earlier), by_name(&self.0));
+        let (old, new) = (by_name(earlier), by_name(&self.0));
         let mut changes = Vec::new();
-        for (name, values) in new {
-            changes.extend(describe(name, &old.remove(name).unwrap_or_default(), &values));
+        for (name, values) in &new {
+            let old_values = old.get(name).map_or(&[][..], Vec::as_slice);
+            if old_values != values {
+                changes.push(describe_change(name, old_values, values));
+            }
         }
-        changes.extend(old.iter().filter_map(|(name, values)| describe(name, values, &[])));
+        for (name, values) in &old {
+            if !new.contains_key(name) {
+                changes.push(describe_change(name, values, &[]));
+            }
+        }
         changes
     }
 }
 
-fn by_name(text: &str) -> std::collections::BTreeMap<&str, Vec<&str>> {
-    let mut values = std::collections::BTreeMap::<_, Vec<_>>::new();
-    for (name, value) in text.lines().filter_map(|line| line.split_once('\t')) {
-        values.entry(name).or_default().push(value);
+fn by_name(text: &str) -> Map<&str, Vec<&str>> {
+    let mut values = Map::<_, Vec<_>>::new();
+    for line in text.lines() {
+        if let Some((name, value)) = line.split_once('\t') {
+            values.or_default(name).push(value);
+        }
     }
     values
 }
 
-fn describe(name: &str, old: &[&str], new: &[&str]) -> Option<String> {
-    if old == new {
-        return None;
+fn describe_change(name: &str, old: &[&str], new: &[&str]) -> String {
+    // A hash would mean nothing to the reader.
+    if [old, new].concat().iter().all(|value| value.parse::<Fingerprint>().is_ok()) {
+        return match (old, new) {
+            ([], _) => format!("{name} added"),
+            (_, []) => format!("{name} removed"),
+            _ => format!("{name} changed"),
+        };
     }
-    let only_in = |these: &[&str], those: &[&str], verb: &str| {
-        let values: Vec<_> = these.iter().filter(|value| !those.contains(value)).collect();
-        (!values.is_empty()).then(|| format!("{} {verb}", crate::sys::text::short_list(values)))
-    };
-    let is_hash = old.iter().chain(new).all(|value| Fingerprint::from_hex(value).is_ok());
-    let parts: Vec<_> =
-        [only_in(new, old, "added"), only_in(old, new, "removed")].into_iter().flatten().collect();
-    Some(match (is_hash, old, new) {
-        (true, [], _) => format!("{name} added"),
-        (true, _, []) => format!("{name} removed"),
-        (true, ..) => format!("{name} changed"),
-        _ if parts.is_empty() => format!("{name}: order changed"),
-        _ => format!("{name}: {}", parts.join(", ")),
-    })
+    match (only_in(new, old), only_in(old, new)) {
+        (Some(added), Some(removed)) => format!("{name}: {added} added, {removed} removed"),
+        (Some(added), None) => format!("{name}: {added} added"),
+        (None, Some(removed)) => format!("{name}: {removed} removed"),
+        (None, None) => format!("{name}: order changed"),
+    }
+}
+
+/// Lists the `values` that `others` lacks, if there are any.
+fn only_in(values: &[&str], others: &[&str]) -> Option<String> {
+    let mut values = values.to_vec();
+    values.retain(|value| !others.contains(value));
+    if values.is_empty() { None } else { Some(short_list(values)) }
 }

@@ -1,6 +1,6 @@
 //! A store of checksummed entries by key, shared by every build of one user.
 //!
-//! It is disposable: an entry that is missing, damaged or cannot be written is a miss, never an error.
+//! The cache is disposable. An entry that is missing, damaged or cannot be written is a miss, never an error.
 
 pub mod key;
 pub mod names;
@@ -13,6 +13,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
+use crate::sys::collections::sort_by;
 use crate::sys::digest::{Fingerprint, fingerprint};
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
@@ -29,20 +30,20 @@ const STALLED_AFTER: Duration = Duration::from_secs(5);
 pub struct Cache {
     /// The folders to read, in order.
     dirs: Vec<PathBuf>,
-    /// The one of them to write.
+    /// The first of `dirs` that can be written.
     writable: Option<PathBuf>,
     /// In bytes.
     pub limit: u64,
     has_grown: AtomicBool,
-    /// The files of the claims that this build holds.
+    /// The lock files of the claims that this build holds.
     claims: Mutex<Vec<PathBuf>>,
     met_stalled_build: AtomicBool,
 }
 
-/// Named parts that are stored and restored together.
-pub struct Entry(Vec<u8>);
+/// The value of one key: named parts that are stored and restored together.
+pub struct CacheEntry(Vec<u8>);
 
-impl Entry {
+impl CacheEntry {
     pub fn part(&self, name: &str) -> Option<&[u8]> {
         ar::member(&self.0, name)
     }
@@ -64,7 +65,7 @@ pub struct Stored {
     pub last_used: SystemTime,
 }
 
-/// While this lives, other builds wait instead of computing the same entry.
+/// A lock on one key. Until it is dropped, other builds wait instead of computing the same entry.
 pub struct Claim<'a> {
     cache: &'a Cache,
     path: PathBuf,
@@ -95,10 +96,13 @@ impl Cache {
         Ok(Self::shared_dir(env)?.or_else(|| env.user_cache_dir()).map(|dir| dir.join("downloads")))
     }
 
-    /// Opens the shared cache. Where that is off or read-only, results go to `private`, so that
-    /// a build still keeps its own unchanged units.
+    /// Opens the shared cache. If the shared cache is off or read-only, results go to the folder
+    /// `private`, so that a package still reuses its own unchanged units.
     pub fn open(env: &Env, private: Option<PathBuf>) -> Result<Self> {
-        let dirs: Vec<_> = Self::shared_dir(env)?.into_iter().chain(private).collect();
+        let mut dirs = Vec::new();
+        for dir in [Self::shared_dir(env)?, private] {
+            dirs.extend(dir);
+        }
         let writable = dirs.iter().find(|dir| open_ledger(dir).is_some()).cloned();
         let limit = env.size("OPSMITH_CACHE_SIZE")?.unwrap_or(DEFAULT_LIMIT);
         Ok(Self {
@@ -116,7 +120,7 @@ impl Cache {
         self.writable.as_deref()
     }
 
-    pub fn get(&self, key: Fingerprint) -> Option<Entry> {
+    pub fn get(&self, key: Fingerprint) -> Option<CacheEntry> {
         self.dirs.iter().find_map(|dir| {
             let path = entry_path(dir, key);
             let mut bytes = fs::read(&path).ok()?;
@@ -126,19 +130,22 @@ impl Cache {
             }
             bytes.truncate(body.len());
             let _ = files::set_modified(&path, SystemTime::now());
-            Some(Entry(bytes))
+            Some(CacheEntry(bytes))
         })
     }
 
     pub fn put<'a>(&self, key: Fingerprint, parts: impl IntoIterator<Item = (&'a str, &'a [u8])>) {
+        self.write(key, ar::pack(parts));
+    }
+
+    fn write(&self, key: Fingerprint, mut bytes: Vec<u8>) {
         let Some(dir) = &self.writable else { return };
-        let mut bytes = ar::pack(parts);
-        bytes.extend(checksum(key, &bytes).as_bytes());
+        bytes.extend_from_slice(checksum(key, &bytes).as_bytes());
         self.has_grown.fetch_or(bytes.len() > 4096, Ordering::Relaxed);
         let _ = files::replace(&entry_path(dir, key), bytes);
     }
 
-    /// Reads an entry that is one text.
+    /// Reads a note, which is an entry with a single text.
     pub fn note(&self, key: Fingerprint) -> Option<String> {
         Some(self.get(key)?.text("note")?.to_owned())
     }
@@ -147,15 +154,16 @@ impl Cache {
         self.put(key, [("note", text.as_bytes())]);
     }
 
-    /// Waits until no other build computes `key`, or until that build stalls. The system ends a
-    /// dead process's claim. Two builds that compute one entry only waste time.
+    /// Waits until no other build computes `key`, or until that build stalls. The operating
+    /// system releases the claims of a dead process. If two builds do compute the same entry, they only waste time.
     pub fn claim(&self, key: Fingerprint) -> Option<Claim<'_>> {
         let mut path = entry_path(self.writable.as_ref()?, key).into_os_string();
         path.push(LOCK);
         let path = PathBuf::from(path);
         files::create_parent(&path).ok()?;
         let lock = File::options().create(true).append(true).open(&path).ok()?;
-        // The holder's clock may differ from ours, so only a change in its time counts.
+        // The holder's clock may differ from ours. So we look for changes in the lock file's time,
+        // and never compare that time with our clock.
         let (mut renewal, mut seen_at) = (None, Instant::now());
         while let Err(refusal) = lock.try_lock() {
             let TryLockError::WouldBlock = refusal else { return None };
@@ -186,28 +194,30 @@ impl Cache {
 
     /// Every file that the cache wrote for an entry, least recently used first.
     pub fn stored(&self) -> Vec<Stored> {
-        let shards = self.writable.iter().flat_map(|dir| files::entries(&dir.join(ENTRIES)));
-        let is_ours = |path: &PathBuf| {
-            let name = files::name(path);
-            let (key, suffix) = name.split_at(name.find('.').unwrap_or(name.len()));
-            let is_known = suffix.is_empty() || suffix == LOCK || suffix.ends_with(files::PARTIAL);
-            is_known && Fingerprint::from_hex(key).is_ok()
-        };
-        let describe = |path: PathBuf| {
-            let metadata = path.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
-            Some(Stored { path, size: metadata.len(), last_used: metadata.modified().ok()? })
-        };
-        let shards = shards.filter(|shard| !shard.is_symlink());
-        let paths = shards.flat_map(|shard| files::entries(&shard));
-        let mut stored: Vec<_> = paths.filter(is_ours).filter_map(describe).collect();
-        stored.sort_by_key(|file| file.last_used);
+        let mut stored = Vec::new();
+        let Some(dir) = &self.writable else { return stored };
+        for shard in files::entries(&dir.join(ENTRIES)) {
+            if shard.is_symlink() {
+                continue;
+            }
+            for path in files::entries(&shard) {
+                if is_entry_name(&files::name(&path))
+                    && let Ok(metadata) = path.symlink_metadata()
+                    && let Ok(last_used) = metadata.modified()
+                    && metadata.is_file()
+                {
+                    stored.push(Stored { path, size: metadata.len(), last_used });
+                }
+            }
+        }
+        sort_by(&mut stored, &|a, b| a.last_used.cmp(&b.last_used));
         stored
     }
 
     /// Removes the least recently used entries until at most `limit` bytes stay. Returns the bytes freed.
     pub fn shrink_to(&self, limit: u64) -> u64 {
         let stored = self.stored();
-        let excess = stored.iter().map(|file| file.size).sum::<u64>().saturating_sub(limit);
+        let excess = stored.iter().fold(0, |sum, file| sum + file.size).saturating_sub(limit);
         let mut freed = 0;
         for file in stored {
             if freed >= excess && limit > 0 {
@@ -218,13 +228,13 @@ impl Cache {
         freed
     }
 
-    /// Ends a build: records the compiler time that it saved and spent, and keeps the size bound.
+    /// Ends a build: records the compiler time that it saved and spent, and enforces the size limit.
     pub fn close(&self, saved: Duration, spent: Duration) {
-        if let Some(mut ledger) =
-            self.dir().filter(|_| !(saved + spent).is_zero()).and_then(open_ledger)
+        if !(saved + spent).is_zero()
+            && let Some(mut ledger) = self.dir().and_then(open_ledger)
         {
-            let _ = ledger
-                .write_all(format!("{} {}\n", saved.as_millis(), spent.as_millis()).as_bytes());
+            let row = format!("{} {}\n", saved.as_millis(), spent.as_millis());
+            let _ = ledger.write_all(row.as_bytes());
         }
         if self.has_grown.swap(false, Ordering::Relaxed) {
             self.shrink_to(self.limit);
@@ -232,6 +242,7 @@ impl Cache {
     }
 
     /// The compiler time that each recorded build saved and spent.
+    #[cfg(feature = "tool")]
     pub fn ledger(&self) -> Vec<(Duration, Duration)> {
         let text = self.dir().and_then(|dir| fs::read_to_string(dir.join(LEDGER)).ok());
         let millis = |field: &str| field.parse().ok().map(Duration::from_millis);
@@ -240,6 +251,7 @@ impl Cache {
     }
 
     /// Removes every entry and the ledger. Returns the bytes freed.
+    #[cfg(feature = "tool")]
     pub fn clear(&self) -> u64 {
         let _ = self.dir().map(|dir| fs::remove_file(dir.join(LEDGER)));
         self.shrink_to(0)
@@ -251,12 +263,19 @@ fn open_ledger(dir: &Path) -> Option<File> {
     File::options().create(true).append(true).open(dir.join(LEDGER)).ok()
 }
 
+/// Whether a file with this name is an entry, an entry's lock, or an entry that is being written.
+fn is_entry_name(name: &str) -> bool {
+    let (key, suffix) = name.split_at(name.find('.').unwrap_or(name.len()));
+    let is_known = suffix.is_empty() || suffix == LOCK || suffix.ends_with(files::PARTIAL);
+    is_known && key.parse::<Fingerprint>().is_ok()
+}
+
 fn entry_path(dir: &Path, key: Fingerprint) -> PathBuf {
     let name = key.to_hex();
     dir.join(ENTRIES).join(&name[..2]).join(name.as_str())
 }
 
-/// Covers the key too, so that a whole entry under the wrong name is a miss.
+/// The checksum covers the key too, so an intact entry under the wrong name is a miss.
 fn checksum(key: Fingerprint, body: &[u8]) -> Fingerprint {
     fingerprint([*key.as_bytes(), *fingerprint(body).as_bytes()].concat())
 }

@@ -47,8 +47,11 @@ impl NamesBelow {
             |dir: &PathBuf| dir.metadata().is_ok_and(|it| status::had_settled_at(began, &it));
         if census.folders.iter().all(is_settled) {
             let (hash, status) = (hash.to_hex(), status.to_hex());
-            let parts = [("hash", hash.as_str()), ("status", &status), ("folders", &folders)];
-            cache.put(key, parts.map(|(name, text)| (name, text.as_bytes())));
+            let (hash, status) = (hash.as_bytes(), status.as_bytes());
+            cache.put(
+                key,
+                vec![("hash", hash), ("status", status), ("folders", folders.as_bytes())],
+            );
         }
         Self { top: top.to_owned(), hash, folders, status }
     }

@@ -1,4 +1,4 @@
-//! Remembering what is known of a file for as long as its status stays the same.
+//! Remembers a file's hash for as long as the file's status (size, change time and inode) stays the same.
 
 use std::fs::{File, Metadata};
 use std::io::Read;
@@ -10,7 +10,7 @@ use crate::sys::digest::{Fingerprint, fingerprint};
 use crate::sys::error::{IoContext, Result};
 use crate::sys::files::changed_at;
 
-/// Appends what any change to a file alters: its size, its time of change and its inode.
+/// Appends a file's status, which any change to the file alters.
 pub fn describe(metadata: &Metadata, bytes: &mut Vec<u8>) {
     let changed = changed_at(metadata).duration_since(UNIX_EPOCH).unwrap_or_default();
     bytes.extend_from_slice(&changed.as_nanos().to_le_bytes());
@@ -19,13 +19,13 @@ pub fn describe(metadata: &Metadata, bytes: &mut Vec<u8>) {
     bytes.extend_from_slice(&std::os::unix::fs::MetadataExt::ino(metadata).to_le_bytes());
 }
 
-/// Whether any change after `moment` would give the file another status. A second change within
-/// the clock's resolution would not.
+/// Whether any change after `moment` would give the file another status. File times are coarse,
+/// so two changes in quick succession can leave the same status.
 pub fn had_settled_at(moment: SystemTime, metadata: &Metadata) -> bool {
     changed_at(metadata) + Duration::from_secs(2) < moment
 }
 
-/// The hash of a large file. A toolkit's programs come to 200 MB, so it is remembered.
+/// The hash of a large file. A toolkit's programs come to 200 MB, so the hash is cached.
 pub fn file_fingerprint(path: &Path, cache: &Cache) -> Result<Fingerprint> {
     let began = SystemTime::now();
     let mut file = File::open(path).doing("read", path)?;

@@ -1,6 +1,7 @@
 //! Finds inline assembly that reads a file, which no compiler's dependency list would name.
 //!
-//! Locking refuses the plain spelling. Only preprocessed text shows what macros put together.
+//! Locking already refuses a literal `.incbin`. This check reads preprocessed text, so it also
+//! finds a directive that macros put together.
 
 use super::unit::Unit;
 use crate::sys::error::{Error, Result};
@@ -24,13 +25,23 @@ pub fn check(unit: &Unit, preprocessed: &str) -> Result<()> {
 }
 
 fn up_to_end_of_statement(text: &str) -> &str {
-    let mut ends = text.match_indices(';').map(|(at, _)| &text[..at]);
-    ends.find(|statement| statement.trim_end().ends_with(')')).unwrap_or(text)
+    for (end, _) in text.match_indices(';') {
+        if text[..end].trim_end().ends_with(')') {
+            return &text[..end];
+        }
+    }
+    text
 }
 
 /// A statement in lower case, without the quotes, spaces and line markers between adjacent strings.
 fn joined_strings(statement: &str) -> String {
-    let mut text: String = statement.lines().filter(|line| !line.starts_with('#')).collect();
-    text.retain(|c| c != '"' && !c.is_whitespace());
-    text.to_ascii_lowercase()
+    let mut text = String::new();
+    for line in statement.lines() {
+        for c in line.chars() {
+            if c != '"' && !c.is_whitespace() && !line.starts_with('#') {
+                text.push(c.to_ascii_lowercase());
+            }
+        }
+    }
+    text
 }

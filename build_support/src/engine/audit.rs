@@ -1,8 +1,7 @@
-//! Holds the compiler's own list of what it read against the lock.
+//! Checks the files that a compiler says it read against the lock.
 //!
 //! Each file must be locked, or lie in a folder of the toolkit or the system compiler.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
@@ -12,6 +11,7 @@ use super::unit::Unit;
 use crate::cache::Cache;
 use crate::cache::key::KeyInputs;
 use crate::cache::names::NamesBelow;
+use crate::sys::collections::{CollectVec, Map, Set};
 use crate::sys::digest::fingerprint;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -25,21 +25,15 @@ pub struct Reads(pub String);
 /// Precedes a path in [`Reads`] when the fingerprint is of that file's modification time.
 const TIME_OF: &str = "the time of ";
 
-impl Reads {
-    fn paths(&self) -> impl Iterator<Item = &str> {
-        self.0.lines().filter_map(|line| Some(line.split_once(' ')?.1))
-    }
-}
-
-/// What lies around a unit's sandbox and could change which header an include finds.
-pub struct Surroundings {
+/// The folders that a unit's `#include`s search, and the names of the files in those folders.
+pub struct IncludeSearch {
     pub key_inputs: KeyInputs,
     roots: Vec<PathBuf>,
     names: Vec<NamesBelow>,
 }
 
-/// Each one's line in [`Reads`], by path; `None` if it cannot be read.
-type SystemHeaders = BTreeMap<String, Option<Arc<str>>>;
+/// Each system header's line in [`Reads`], by path. An unreadable header has `None`.
+type SystemHeaders = Map<String, Option<Arc<str>>>;
 type OperatorAndRoots = (String, Vec<PathBuf>);
 
 /// What units depended on outside the package.
@@ -52,9 +46,9 @@ pub struct SystemInputs {
 pub struct Auditor<'a> {
     cache: &'a Cache,
     started: SystemTime,
-    /// In shards, since units that wait for one lock would be a third of a cached build.
+    /// Sharded, because with a single mutex a cached build spends a third of its time waiting.
     system: [Mutex<SystemHeaders>; 32],
-    surroundings: Mutex<BTreeMap<OperatorAndRoots, Arc<Surroundings>>>,
+    searches: Mutex<Map<OperatorAndRoots, Arc<IncludeSearch>>>,
     include_folders: Mutex<Vec<NamesBelow>>,
 }
 
@@ -65,14 +59,18 @@ impl<'a> Auditor<'a> {
             include_folders: Mutex::default(),
             started: SystemTime::now(),
             system: Default::default(),
-            surroundings: Mutex::default(),
+            searches: Mutex::default(),
         }
     }
 
     pub fn system_inputs(&self) -> SystemInputs {
         let mut headers = String::new();
         for shard in &self.system {
-            hold(shard).values().flatten().for_each(|line| headers.extend([line, "\n"]));
+            for (_, line) in hold(shard).iter() {
+                if let Some(line) = line {
+                    headers += &format!("{line}\n");
+                }
+            }
         }
         SystemInputs { headers, include_folders: hold(&self.include_folders).clone() }
     }
@@ -87,7 +85,7 @@ impl<'a> Auditor<'a> {
             if flag == "-Xlinker" || flag == "-D" {
                 flags.next();
             } else if !flag.starts_with("-D") && !flag.starts_with("-Wl,") {
-                for word in flag.split(['=', ',', '"']).filter(|word| !word.is_empty()) {
+                for word in flag.split(['=', ',', '"']) {
                     let path = unit.sandbox.dir.join(word);
                     let is_tool = |tool: &PathBuf| files::name(tool) == files::name(&path);
                     if path.is_file() && !unit.toolchain.tools.iter().any(is_tool) {
@@ -99,12 +97,12 @@ impl<'a> Auditor<'a> {
         named
     }
 
-    /// Fails unless all that the compiler `listed` is locked or the system's.
+    /// Fails unless every file that the compiler `listed` is locked or belongs to the system.
     pub fn admit(&self, unit: &Unit, listed: &[String]) -> Result<Reads> {
-        let surroundings = self.surroundings(unit);
-        let (mut lines, mut strays) = (BTreeSet::new(), BTreeSet::new());
+        let search = self.include_search(unit);
+        let (mut lines, mut strays) = (Set::new(), Set::new());
         for name in listed {
-            let path = surroundings.place(unit, Path::new(name));
+            let path = search.place(unit, Path::new(name));
             let text = path.to_string_lossy();
             if name.contains("..") && Path::new(name).is_relative() {
                 unit.sandbox.check_detour(name)?;
@@ -112,7 +110,7 @@ impl<'a> Auditor<'a> {
             if unit.records_file_times && path.is_absolute() {
                 lines.extend(self.line(unit, &format!("{TIME_OF}{text}")));
             }
-            let is_allowed = path.is_relative() || surroundings.holds(&path);
+            let is_allowed = path.is_relative() || search.holds(&path);
             match self.line(unit, &text).filter(|_| is_allowed) {
                 Some(line) => drop(lines.insert(line)),
                 None if path.starts_with(SCRATCH) => {}
@@ -120,7 +118,12 @@ impl<'a> Auditor<'a> {
             }
         }
         if strays.is_empty() {
-            return Ok(Reads(lines.iter().flat_map(|line| [line, "\n"]).collect()));
+            let mut reads = String::new();
+            for line in &lines {
+                reads.push_str(line);
+                reads.push('\n');
+            }
+            return Ok(Reads(reads));
         }
         let message = format!(
             "compiling {} read {} outside the lock, the toolkit and the system compiler",
@@ -128,39 +131,49 @@ impl<'a> Auditor<'a> {
             count(strays.len(), "file")
         );
         Err(Error::new(message)
-            .details(strays)
+            .details(&strays)
             .help("move it into the package, or declare its folder as a `[tree.NAME]`, and name it by a relative path")
             .help("if it is in the package and no include spells its name, add it to `headers`")
             .help(format!("check {} for folders, `-I` and `-include`", list(&unit.toolchain.flag_variables))))
     }
 
-    /// A file that is no longer as it was when it was read.
+    /// The alphabetically first file of `reads` that has changed since it was read.
     pub fn first_change<'r>(&self, unit: &Unit, reads: &'r Reads) -> Option<&'r str> {
         const PATH_START: usize = 2 * blake3::OUT_LEN + 1;
-        let path_of = |line: &'r str| line.get(PATH_START..).unwrap_or(line);
-        let mut lines: Vec<_> = reads.0.split_terminator('\n').collect();
-        // Units read mostly the same headers. Starting at different ones shares out the hashing.
+        let lines = reads.0.split_terminator('\n').collect_vec();
+        // Units read mostly the same headers. Each unit starts at a different header, so that their
+        // threads share the hashing.
         let start = usize::from(fingerprint(&unit.dir).as_bytes()[0]) * lines.len() / 256;
-        lines.rotate_left(start);
-        lines
-            .into_iter()
-            .filter(|line| self.line(unit, path_of(line)).as_deref() != Some(line))
-            .map(path_of)
-            .min()
+        let mut first = None;
+        for index in start..start + lines.len() {
+            let line = lines[index % lines.len()];
+            let path = line.get(PATH_START..).unwrap_or(line);
+            if self.line(unit, path).as_deref() != Some(line) {
+                first = Some(path.min(first.unwrap_or(path)));
+            }
+        }
+        first
     }
 
-    /// Whether no tool or system header changed during this build, which would leave it
-    /// unknown what a result was made from.
+    /// Whether every tool and system header stayed unchanged during this build. If one changed,
+    /// nobody knows which version the result was made from.
     pub fn was_steady(&self, unit: &Unit, reads: &Reads) -> bool {
-        let headers = reads.paths().map(Path::new).filter(|path| path.is_absolute());
         let is_steady = |path: &Path| {
             path.metadata().is_ok_and(|now| {
                 !(self.started..=SystemTime::now()).contains(&files::changed_at(&now))
             })
         };
-        headers.chain(unit.toolchain.tools.iter().map(PathBuf::as_path)).all(is_steady)
+        for line in reads.0.lines() {
+            if let Some((_, path)) = line.split_once(' ')
+                && Path::new(path).is_absolute()
+                && !is_steady(Path::new(path))
+            {
+                return false;
+            }
+        }
+        unit.toolchain.tools.iter().all(|tool| is_steady(tool))
             && (reads.0.is_empty()
-                || self.surroundings(unit).names.iter().all(NamesBelow::is_current))
+                || self.include_search(unit).names.iter().all(NamesBelow::is_current))
     }
 
     /// The line that a file has in [`Reads`] now.
@@ -178,42 +191,52 @@ impl<'a> Auditor<'a> {
             return unit.sandbox.locked(path).map(line);
         }
         let found = std::fs::read(path).ok().map(fingerprint).map(line);
-        hold(shard).entry(path.to_owned()).or_insert(found).clone()
+        hold(shard).or_insert(path.to_owned(), found).clone()
     }
 
-    pub fn surroundings(&self, unit: &Unit) -> Arc<Surroundings> {
+    pub fn include_search(&self, unit: &Unit) -> Arc<IncludeSearch> {
         let roots = [&unit.toolchain.include_roots[..], &unit.more_include_roots].concat();
-        let mut known = hold(&self.surroundings);
-        let entry = known.entry((unit.sandbox.owner.clone(), roots));
-        entry.or_insert_with_key(|(_, roots)| Arc::new(self.survey(unit, roots))).clone()
+        let (mut known, key) = (hold(&self.searches), (unit.sandbox.owner.clone(), roots));
+        if let Some(search) = known.get(&key) {
+            return search.clone();
+        }
+        let search = Arc::new(self.survey(unit, &key.1));
+        known.or_insert(key, search).clone()
     }
 
-    /// A new header, in any subfolder, can hide another or answer a `__has_include`.
-    fn survey(&self, unit: &Unit, roots: &[PathBuf]) -> Surroundings {
-        let mut found = Surroundings {
+    /// Lists every subfolder, since a new header anywhere can hide another header or satisfy a `__has_include`.
+    fn survey(&self, unit: &Unit, roots: &[PathBuf]) -> IncludeSearch {
+        let mut found = IncludeSearch {
             key_inputs: KeyInputs::default(),
             roots: roots.to_vec(),
             names: Vec::new(),
         };
         let (mut known, mut listing) = (hold(&self.include_folders), roots.len().to_string());
         for root in roots {
-            found.roots.extend(dunce::canonicalize(root).ok().filter(|real| real != root));
+            if let Ok(real) = dunce::canonicalize(root)
+                && real != *root
+            {
+                found.roots.push(real);
+            }
             if roots.iter().any(|outer| outer != root && root.starts_with(outer)) {
                 continue;
             }
-            if known.iter().all(|names| names.top != *root) {
+            let index = known.iter().position(|names| names.top == *root).unwrap_or(known.len());
+            if index == known.len() {
                 known.push(NamesBelow::of(root, self.cache));
             }
-            found.names.extend(known.iter().find(|names| names.top == *root).cloned());
+            found.names.push(known[index].clone());
         }
-        found.names.iter().for_each(|names| listing.push_str(&names.hash.to_hex()));
+        for names in &found.names {
+            listing.push_str(&names.hash.to_hex());
+        }
         found.key_inputs.add("the list of system headers", fingerprint(listing));
         found.key_inputs.add("the list of the package's headers", unit.sandbox.searchable_names());
         found
     }
 }
 
-impl Surroundings {
+impl IncludeSearch {
     fn holds(&self, path: &Path) -> bool {
         let bytes = path.as_os_str().as_encoded_bytes();
         self.roots.iter().any(|root| {
@@ -221,10 +244,10 @@ impl Surroundings {
         })
     }
 
-    /// A listed path in its plain form: relative if it is in the sandbox, else absolute.
+    /// Normalizes a listed path. The result is relative if the file is in the sandbox, and absolute otherwise.
     fn place(&self, unit: &Unit, listed: &Path) -> PathBuf {
         let plain = files::normalize(listed);
-        // A link before a `..` can make the plain form name another file, or none.
+        // A link before a `..` can make the normalized path name another file, or no file.
         let is_plain = if plain.is_relative() {
             !plain.starts_with("..")
         } else {

@@ -1,6 +1,6 @@
 //! Reads a compiler's list of the files that it read.
 
-/// A dependency list as text. On Windows, nvcc writes it in the system's ANSI code page.
+/// A dependency list as text. On Windows, a compiler may write the list in the system's ANSI code page.
 pub fn decode(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|error| from_ansi(error.as_bytes()))
 }
@@ -27,38 +27,48 @@ fn from_ansi(bytes: &[u8]) -> String {
     String::from_utf16_lossy(&wide[..written as usize])
 }
 
-/// Elsewhere only Wine has such a code page, and its default agrees with Latin-1 on letters.
+/// Outside Windows only Wine has an ANSI code page. Wine's default has the same letters as Latin-1.
 #[cfg(not(windows))]
 fn from_ansi(bytes: &[u8]) -> String {
-    bytes.iter().copied().map(char::from).collect()
+    let mut text = String::new();
+    for &byte in bytes {
+        text.push(char::from(byte));
+    }
+    text
 }
 
-/// The prerequisites in Make's syntax, as GCC, clang and nvcc write it, or in MSVC's JSON.
+/// The files that a dependency list names. The list is in Make's syntax or in MSVC's JSON.
 pub fn parse(text: &str) -> Vec<String> {
+    let mut paths = Vec::new();
     if let Ok(json) = jzon::parse(text) {
         let data = &json["Data"];
-        return data["Includes"]
-            .members()
-            .chain([&data["Source"]])
-            .filter_map(|path| Some(path.as_str()?.to_owned()))
-            .collect();
+        for path in data["Includes"].members().chain([&data["Source"]]) {
+            if let Some(path) = path.as_str() {
+                paths.push(path.to_owned());
+            }
+        }
+        return paths;
     }
-    let text = text.replace("\r\n", "\n").replace("\\\n", " ");
-    let rules = text.lines().filter_map(|rule| rule.split_once(": ").or(rule.split_once(":\t")));
-    rules.flat_map(|(_, prerequisites)| words(prerequisites)).collect()
-}
-
-fn words(text: &str) -> Vec<String> {
-    let mut words = vec![String::new()];
-    let mut chars = text.chars().peekable();
-    while let Some(c) = chars.next() {
-        // Any other backslash belongs to a Windows path.
-        let escaped = chars.next_if(|next| matches!((c, next), ('\\', ' ' | '#') | ('$', '$')));
-        match (escaped, words.last_mut()) {
-            (None, _) if c == ' ' || c == '\t' => words.push(String::new()),
-            (_, word) => word.into_iter().for_each(|word| word.push(escaped.unwrap_or(c))),
+    for rule in text.replace("\r\n", "\n").replace("\\\n", " ").lines() {
+        if let Some((_, prerequisites)) = rule.split_once(": ").or(rule.split_once(":\t")) {
+            push_words(prerequisites, &mut paths);
         }
     }
-    words.retain(|word| !word.is_empty());
-    words
+    paths
+}
+
+fn push_words(text: &str, words: &mut Vec<String>) {
+    let (mut chars, mut word) = (text.chars().peekable(), String::new());
+    while let Some(c) = chars.next() {
+        // Any other backslash belongs to a Windows path.
+        match chars.next_if(|next| matches!((c, next), ('\\', ' ' | '#') | ('$', '$'))) {
+            Some(escaped) => word.push(escaped),
+            None if c != ' ' && c != '\t' => word.push(c),
+            None if !word.is_empty() => words.push(std::mem::take(&mut word)),
+            None => {}
+        }
+    }
+    if !word.is_empty() {
+        words.push(word);
+    }
 }

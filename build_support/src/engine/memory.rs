@@ -1,7 +1,7 @@
 //! How much memory compilers may use, within the machine's and the container's limits.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::sys::env::Env;
 use crate::sys::error::Result;
@@ -24,14 +24,14 @@ impl Memory {
         Self { budget, at_start: None }
     }
 
-    /// The most that one more step may need, beside running ones that may come to need `promised`.
+    /// The bytes left for one more step, if the running steps grow to `promised` bytes in total.
     pub fn room(&self, promised: u64) -> u64 {
         // Other build scripts and rustc take memory too.
         let free_now = self.at_start.and_then(|_| available(Path::new("/")));
         self.budget.saturating_sub(promised).min(free_now.unwrap_or(u64::MAX))
     }
 
-    /// How much less is free than when the build started.
+    /// How far free memory has fallen since the build started.
     pub fn used(&self) -> u64 {
         self.at_start
             .zip(available(Path::new("/")))
@@ -45,26 +45,25 @@ const V1: [&str; 3] = ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_
 
 /// The bytes that are free under Linux's `/proc` and `/sys` below `root`.
 pub fn available(root: &Path) -> Option<u64> {
-    let machine =
-        field(&root.join("proc/meminfo"), "MemAvailable:").map(|kilobytes| kilobytes << 10);
-    let groups = fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default();
-    let mut limits = Vec::from_iter(machine);
-    for (controllers, group) in
-        groups.lines().filter_map(|line| line.split_once(':')?.1.split_once(":/"))
-    {
-        let (mount, files): (PathBuf, _) = match controllers {
-            "" => (root.join("sys/fs/cgroup"), V2),
-            _ if controllers.split(',').any(|name| name == "memory") => {
-                (root.join("sys/fs/cgroup/memory"), V1)
+    let mut free =
+        field(&root.join("proc/meminfo"), "MemAvailable:").map(|kibibytes| kibibytes << 10);
+    for line in fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default().lines() {
+        let Some((_, rest)) = line.split_once(':') else { continue };
+        let (mount, files, group) = match rest.split_once(":/") {
+            Some(("", group)) => ("sys/fs/cgroup", V2, group),
+            Some((controllers, group)) if format!(",{controllers},").contains(",memory,") => {
+                ("sys/fs/cgroup/memory", V1, group)
             }
             _ => continue,
         };
-        // Every ancestor's limit binds, and a container sees its own group at the top.
-        limits.extend(
-            Path::new(group).ancestors().filter_map(|group| headroom(&mount.join(group), files)),
-        );
+        // The limit of every ancestor applies. Inside a container, the top group is the container's own.
+        for group in Path::new(group).ancestors() {
+            if let Some(room) = headroom(&root.join(mount).join(group), files) {
+                free = Some(room.min(free.unwrap_or(room)));
+            }
+        }
     }
-    limits.into_iter().min()
+    free
 }
 
 fn headroom(group: &Path, [limit, usage, reclaimable]: [&str; 3]) -> Option<u64> {
@@ -75,12 +74,10 @@ fn headroom(group: &Path, [limit, usage, reclaimable]: [&str; 3]) -> Option<u64>
 
 /// The number after `label` at the start of a line.
 fn field(file: &Path, label: &str) -> Option<u64> {
-    fs::read_to_string(file)
-        .ok()?
-        .lines()
-        .find_map(|line| line.strip_prefix(label))?
-        .split_whitespace()
-        .next()?
-        .parse()
-        .ok()
+    for line in fs::read_to_string(file).ok()?.lines() {
+        if let Some(rest) = line.strip_prefix(label) {
+            return rest.split_whitespace().next()?.parse().ok();
+        }
+    }
+    None
 }

@@ -8,11 +8,11 @@ use crate::sys::process::Invocation;
 use crate::sys::text::{serde_as_text, words};
 
 pub struct Progress {
-    /// Steps.
+    /// The number of finished steps.
     pub done: usize,
     pub total: usize,
     pub time_left: Duration,
-    /// The bytes that the machine has less free than when the build started.
+    /// How many bytes the machine's free memory has fallen since the build started.
     pub memory: u64,
     pub running: Vec<Running>,
 }
@@ -25,11 +25,11 @@ pub struct Running {
 
 words! {
     pub enum State {
-        /// It came from the cache whole, and no compiler started.
+        /// The unit came from the cache whole, and no compiler started.
         Reused = "reused",
-        /// Its steps were run or restored one by one.
+        /// The unit's steps were run or restored one by one.
         Built = "built",
-        /// It would have to be built.
+        /// The unit would have to be built.
         Stale = "stale",
     }
 }
@@ -43,11 +43,11 @@ pub struct UnitRecord {
     pub by_hand: Invocation,
     pub state: State,
     pub reason: String,
-    /// Why it went to the compiler as one step.
+    /// Why the unit was compiled in a single step.
     pub remark: Option<String>,
-    /// All that its steps printed, whenever they ran.
+    /// What the steps printed, in this build or in the build that cached them.
     pub log: String,
-    /// How long its steps took, whenever they ran.
+    /// How long the steps took, in this build or in the build that cached them.
     pub compile_time: Duration,
     pub steps: Vec<StepRecord>,
 }
@@ -68,9 +68,15 @@ impl UnitRecord {
         }
     }
 
-    /// The compiler time that this build spent on it.
+    /// The compiler time that this build spent on the unit.
     pub fn time_spent(&self) -> Duration {
-        self.steps.iter().filter(|step| step.ran).map(|step| step.time).sum()
+        let mut spent = Duration::ZERO;
+        for step in &self.steps {
+            if step.ran {
+                spent += step.time;
+            }
+        }
+        spent
     }
 }
 
@@ -79,7 +85,7 @@ pub struct StepRecord {
     pub label: String,
     pub stage: &'static str,
     pub command: Vec<String>,
-    /// The steps of the same unit that it waited for.
+    /// The steps of the same unit that this step waited for.
     pub after: Vec<usize>,
     pub slot: usize,
     /// Since the build began.
@@ -87,7 +93,7 @@ pub struct StepRecord {
     pub time: Duration,
     /// In bytes.
     pub peak_memory: u64,
-    /// False if it was restored from the cache.
+    /// False if the step was restored from the cache.
     pub ran: bool,
     pub reason: &'static str,
 }

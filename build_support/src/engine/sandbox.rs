@@ -1,14 +1,15 @@
 //! The folder that an operator is compiled in: a copy of its locked files.
 //!
 //! The compiler sees the verified bytes even if a source is edited meanwhile, and meets the same
-//! paths in every checkout. An unlocked file that it could look for is there only by name.
+//! paths in every checkout. An unlocked file that the compiler could look for is replaced by a
+//! stub with an `#error`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
-use super::likeness::{Likeness, Twin};
+use super::source_layout::{Duplicate, SourceLayout};
 use crate::cache::key::KeyInputs;
 use crate::lock::detour;
 use crate::lock::roots::Roots;
@@ -22,13 +23,13 @@ use crate::sys::process::Invocation;
 
 /// Holds each unit's own folder.
 pub const SCRATCH: &str = ".opsmith";
-/// Holds the trees. Their `@` would make a compiler look for an options file.
+/// Holds the trees. The plan's spelling, `@NAME`, would make a compiler look for an options file.
 const TREES: &str = ".trees/";
 
 /// What `__DATE__`, `__TIME__` and `__TIMESTAMP__` see, so that a result never depends on the clock.
 const FIXED_TIME: u64 = 315_532_800;
 
-/// Has glibc grow heaps 64 MiB at a time, on huge pages. That spares ptxas 99% of its page faults.
+/// Has glibc grow heaps 64 MiB at a time, on huge pages. That saves a GPU assembler 99% of its page faults.
 const HEAP: &str =
     "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000:glibc.malloc.mmap_threshold=0x2000000";
 
@@ -37,7 +38,7 @@ const DEBUG_FOLDER: &str = if cfg!(target_os = "linux") { "/proc/self/cwd" } els
 /// Stands for the sandbox's path in a command, which keeps that path out of cache keys.
 const MAP_DEBUG_FOLDER: &str = "-fdebug-prefix-map=SANDBOX";
 
-/// The flag that a GCC-like compiler needs beside `flags`, lest the sandbox's path reach its output.
+/// The flag that a GCC-like compiler needs in addition to `flags` to keep the sandbox's path out of its output.
 pub fn debug_folder_flag(flags: &[String]) -> Option<String> {
     flags.iter().any(|flag| flag.starts_with("-g")).then(|| MAP_DEBUG_FOLDER.to_owned())
 }
@@ -49,11 +50,11 @@ pub struct Sandbox<'a> {
     pub operator: &'a Operator,
     pub roots: &'a Roots,
     survey: &'a Survey,
-    likeness: OnceLock<Likeness>,
+    layout: OnceLock<SourceLayout>,
     filled: OnceLock<Result<()>>,
 }
 
-/// Whose paths a command uses.
+/// The folder that the paths in a command refer to.
 #[derive(Clone, Copy)]
 pub enum View {
     Sandbox,
@@ -75,12 +76,12 @@ impl<'a> Sandbox<'a> {
             operator,
             roots,
             survey,
-            likeness: OnceLock::new(),
+            layout: OnceLock::new(),
             filled: OnceLock::new(),
         }
     }
 
-    /// A path as a command names it.
+    /// Spells a path for a command line.
     pub fn spell(&self, path: &SourcePath, view: View) -> String {
         let text = path.to_string();
         match (text.strip_prefix('@'), view) {
@@ -95,10 +96,12 @@ impl<'a> Sandbox<'a> {
 
     /// Rewrites a compiler's message to name the user's files.
     pub fn unveil(&self, message: &str) -> String {
-        self.operator.trees().into_iter().fold(self.unveil_folder(message), |message, tree| {
+        let mut message = self.unveil_folder(message);
+        for tree in self.operator.trees() {
             let place = self.spell(&SourcePath::of_tree(tree), View::Package);
-            message.replace(&format!("{TREES}{tree}/"), &format!("{place}/"))
-        })
+            message = message.replace(&format!("{TREES}{tree}/"), &format!("{place}/"));
+        }
+        message
     }
 
     /// Makes the paths in `text` that lead into the sandbox relative to it.
@@ -106,7 +109,7 @@ impl<'a> Sandbox<'a> {
         text.replace("/proc/self/cwd/", "").replace(&format!("{}/", self.dir.display()), "")
     }
 
-    /// The content of the locked file that has this normalized path in the sandbox.
+    /// The fingerprint of the locked file that has this normalized path in the sandbox.
     pub fn locked(&self, path: &str) -> Option<Fingerprint> {
         let (top, rest) = split_top(path);
         Some(self.survey.files.get(&top.join(&rest)?)?.fingerprint)
@@ -116,7 +119,7 @@ impl<'a> Sandbox<'a> {
         self.survey.files.contains_key(path)
     }
 
-    /// Fails if a path that a compiler followed in the sandbox leads elsewhere in the package.
+    /// Fails if a path that a compiler followed in the sandbox would lead to another file in the package.
     pub fn check_detour(&self, path: &str) -> Result<()> {
         let (top, rest) = split_top(path);
         detour::follow(self.roots, &top, &rest).map(drop)
@@ -124,28 +127,25 @@ impl<'a> Sandbox<'a> {
 
     /// A hash of the names of all headers in the include folders.
     pub fn searchable_names(&self) -> Fingerprint {
-        self.likeness().searchable_names
+        self.layout().searchable_names
     }
 
-    fn likeness(&self) -> &Likeness {
-        self.likeness.get_or_init(|| Likeness::of(self.operator, self.survey, self.roots))
+    fn layout(&self) -> &SourceLayout {
+        self.layout.get_or_init(|| SourceLayout::of(self.operator, self.survey, self.roots))
     }
 
-    /// Adds `source` and all that it reaches.
+    /// Adds `source` and every file that it includes to a cache key.
     pub fn describe(&self, source: &SourcePath, key_inputs: &mut KeyInputs) {
-        for path in self.with_closure(source) {
+        for path in [source].into_iter().chain(&self.survey.units[source]) {
             key_inputs.add(&path.to_string(), self.survey.files[path].fingerprint);
         }
-        key_inputs.add("the list of the package's headers", self.likeness().hash);
+        key_inputs.add("the list of the package's headers", self.layout().hash);
     }
 
-    /// The size of `source` and all that it reaches.
+    /// The total size of `source` and every file that it includes.
     pub fn bytes_behind(&self, source: &SourcePath) -> u64 {
-        self.with_closure(source).map(|path| self.survey.files[path].size).sum()
-    }
-
-    fn with_closure<'s>(&'s self, source: &'s SourcePath) -> impl Iterator<Item = &'s SourcePath> {
-        [source].into_iter().chain(&self.survey.units[source])
+        let size = |path| self.survey.files[path].size;
+        self.survey.units[source].iter().fold(size(source), |sum, path| sum + size(path))
     }
 
     /// Copies the locked files in, the first time that some unit needs them.
@@ -164,16 +164,16 @@ impl<'a> Sandbox<'a> {
 
     fn copy_sources(&self) -> Result<()> {
         let inside = |path: &SourcePath| self.dir.join(self.spell(path, View::Sandbox));
-        let Likeness { unlocked, twins, .. } = self.likeness();
+        let SourceLayout { unlocked, duplicates, .. } = self.layout();
         for path in self.survey.files.keys() {
             let copy = inside(path);
-            let seconds_later = match twins.get(path) {
-                Some(Twin::SameFile(first)) => {
+            let seconds_later = match duplicates.get(path) {
+                Some(Duplicate::SameFile(first)) => {
                     files::create_parent(&copy)?;
                     std::fs::hard_link(inside(first), &copy).doing("write", &copy)?;
                     continue;
                 }
-                Some(Twin::Copy(number)) => *number,
+                Some(Duplicate::Copy(number)) => *number,
                 None => 0,
             };
             files::write(&copy, self.read(path)?)?;
@@ -185,11 +185,10 @@ impl<'a> Sandbox<'a> {
                 format!("{path} is not locked: if it is meant, add it to `headers` in the plan");
             files::write(&inside(path), format!("#error {message:?}\n"))?;
         }
-        self.operator
-            .include_dirs
-            .iter()
-            .chain(&self.survey.detours)
-            .try_for_each(|dir| files::create_dir(&inside(dir)))
+        for dir in self.operator.include_dirs.iter().chain(&self.survey.detours) {
+            files::create_dir(&inside(dir))?;
+        }
+        Ok(())
     }
 
     pub fn command(&self, invocation: &Invocation, env: &Env) -> Command {

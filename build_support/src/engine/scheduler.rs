@@ -1,21 +1,22 @@
 //! Runs a graph of tasks, longest remaining path first, within job slots and memory.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::mpsc;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::memory::Memory;
 use super::slots::Slots;
 use super::unit::Cost;
+use crate::sys::collections::{Map, Set};
 use crate::sys::error::{Error, Result};
+use crate::sys::threads::{self, Mailbox};
 
 const TICK: Duration = Duration::from_millis(200);
 /// How far down the queue to look for a task that fits in the memory that is left.
 const LOOKAHEAD: usize = 64;
-/// For how long after a failure quick tasks still start, so that one build shows most errors.
+/// After a failure, quick tasks still start for this long, so that one build shows most errors.
 const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Default)]
@@ -23,7 +24,8 @@ pub struct Task {
     /// The tasks that must finish first.
     pub after: Vec<usize>,
     pub cost: Cost,
-    /// If its cost is a guess, a name shared with like tasks, whose peaks then raise that guess.
+    /// Set if `cost` is a guess. It names a group of similar tasks, whose measured memory peaks
+    /// raise the guess.
     pub peers: Option<String>,
 }
 
@@ -32,9 +34,9 @@ pub struct Attempt {
     pub task: usize,
     /// The lowest number that no running task has.
     pub slot: usize,
-    /// Whether it was killed before, and now has the machine to itself.
+    /// Whether the task was killed before, and now has the machine to itself.
     pub is_alone: bool,
-    /// Whether other tasks will keep every slot busy until well after it ends.
+    /// Whether other tasks will keep every slot busy until well after this task ends.
     pub is_crowded: bool,
 }
 
@@ -42,11 +44,11 @@ pub enum End {
     Done {
         peak_memory: u64,
     },
-    /// Probably for lack of memory. It runs again alone.
+    /// The task was killed, probably for lack of memory. It will run again alone.
     Killed {
         peak_memory: u64,
     },
-    /// Soon nothing more starts, but running tasks finish, so that their work is kept.
+    /// After [`GRACE`] no more tasks start. Running tasks finish, so that their results are cached.
     Failed,
 }
 
@@ -72,9 +74,9 @@ pub fn schedule(
 ) -> Result<()> {
     let jobserver_failed =
         |cause| Error::new(format!("cannot get a job slot from the jobserver: {cause}"));
-    let (sender, events) = mpsc::channel();
-    let token_sender = sender.clone();
-    let deliver = move |token| drop(token_sender.send(Event::Token(token)));
+    let events = Arc::new(Mailbox::new());
+    let sender = events.clone();
+    let deliver = move |token| sender.send(Event::Token(token));
     let helper = slots.jobserver.clone().map(|jobserver| jobserver.into_helper_thread(deliver));
     let helper = helper.transpose().map_err(jobserver_failed)?;
     let mut queue = Queue::new(tasks);
@@ -83,7 +85,8 @@ pub fn schedule(
 
     thread::scope(|scope| {
         loop {
-            // The slots and tokens of tasks that ended go to the next ones, before any is lent.
+            // The slots and tokens of tasks that ended go to the next tasks first. Only the rest
+            // can be lent to a step for its threads.
             while let Some(task) = queue.next(memory) {
                 if held.len() == queue.running.len() {
                     let Some(slot) = slots.take() else { break };
@@ -98,13 +101,12 @@ pub fn schedule(
                     }
                     break;
                 }
-                let (attempt, sender) = (queue.start(task, slots.limit), sender.clone());
-                scope.spawn(move || {
-                    sender.send(Event::Ended(
-                        attempt,
-                        catch_unwind(AssertUnwindSafe(|| work(attempt))),
-                    ))
-                });
+                let (attempt, events) = (queue.start(task, slots.limit), &events);
+                let run = move || {
+                    let end = catch_unwind(AssertUnwindSafe(|| work(attempt)));
+                    events.send(Event::Ended(attempt, end));
+                };
+                threads::spawn(scope, Box::new(run));
             }
             held.truncate(queue.running.len());
             tokens.truncate(queue.running.len().saturating_sub(1));
@@ -115,15 +117,15 @@ pub fn schedule(
                 }
                 return Ok(());
             }
-            match events.recv_timeout(TICK) {
-                Ok(Event::Ended(attempt, end)) => {
+            match events.receive(TICK) {
+                Some(Event::Ended(attempt, end)) => {
                     queue.finish(attempt, end.unwrap_or_else(|panic| resume_unwind(panic)))
                 }
-                Ok(Event::Token(token)) => {
+                Some(Event::Token(token)) => {
                     is_token_requested = false;
                     tokens.push(token.map_err(jobserver_failed)?);
                 }
-                Err(_) => {}
+                None => {}
             }
             if last_tick.elapsed() >= TICK {
                 last_tick = Instant::now();
@@ -137,18 +139,20 @@ pub fn schedule(
 struct Queue<'a> {
     tasks: &'a [Task],
     dependents: Vec<Vec<usize>>,
-    /// For each task, how many of those before it are unfinished.
+    /// For each task, how many of the tasks in its `after` are unfinished.
     waiting_for: Vec<usize>,
     /// For each task, the time from its start to the end of the longest chain after it.
     path: Vec<Duration>,
-    ready: BTreeSet<(Reverse<Duration>, usize)>,
+    ready: Set<(Reverse<Duration>, usize)>,
     killed: Vec<usize>,
-    /// By slot, with its start.
-    running: BTreeMap<usize, (Attempt, Instant)>,
-    peaks: BTreeMap<&'a str, u64>,
+    /// Each attempt with its start, sorted by slot.
+    running: Vec<(Attempt, Instant)>,
+    /// The highest memory peak in each group of peers.
+    peaks: Map<&'a str, u64>,
+    /// The expected time of all tasks that have not started.
     unstarted: Duration,
     done: usize,
-    /// How long the finished tasks were expected to take, and took.
+    /// How long the finished tasks were expected to take, and how long they really took.
     pace: (Duration, Duration),
     first_failure: Option<Instant>,
 }
@@ -156,31 +160,30 @@ struct Queue<'a> {
 impl<'a> Queue<'a> {
     fn new(tasks: &'a [Task]) -> Self {
         let mut dependents = vec![Vec::new(); tasks.len()];
+        let (mut waiting_for, mut unstarted) = (Vec::new(), Duration::ZERO);
         for (index, task) in tasks.iter().enumerate() {
-            task.after.iter().for_each(|&earlier| dependents[earlier].push(index));
+            for &earlier in &task.after {
+                dependents[earlier].push(index);
+            }
+            waiting_for.push(task.after.len());
+            unstarted += task.cost.time;
         }
-        let mut path = vec![Duration::ZERO; tasks.len()];
-        let mut unmeasured: Vec<_> = dependents.iter().map(Vec::len).collect();
-        let mut ends: Vec<_> = (0..tasks.len()).filter(|&task| unmeasured[task] == 0).collect();
-        while let Some(task) = ends.pop() {
-            path[task] += tasks[task].cost.time;
-            for &earlier in &tasks[task].after {
-                path[earlier] = path[earlier].max(path[task]);
-                unmeasured[earlier] -= 1;
-                ends.extend((unmeasured[earlier] == 0).then_some(earlier));
+        let (path, mut ready) = (longest_paths(tasks, &dependents), Set::new());
+        for (index, task) in tasks.iter().enumerate() {
+            if task.after.is_empty() {
+                ready.insert((Reverse(path[index]), index));
             }
         }
-        let starts = (0..tasks.len()).filter(|&task| tasks[task].after.is_empty());
         Self {
             tasks,
             dependents,
-            waiting_for: tasks.iter().map(|task| task.after.len()).collect(),
-            ready: starts.map(|task| (Reverse(path[task]), task)).collect(),
+            waiting_for,
+            ready,
             path,
             killed: Vec::new(),
-            running: BTreeMap::new(),
-            peaks: BTreeMap::new(),
-            unstarted: tasks.iter().map(|task| task.cost.time).sum(),
+            running: Vec::new(),
+            peaks: Map::new(),
+            unstarted,
             done: 0,
             pace: Default::default(),
             first_failure: None,
@@ -189,30 +192,31 @@ impl<'a> Queue<'a> {
 
     /// The task to start now, if there is a slot for it.
     fn next(&self, memory: &Memory) -> Option<usize> {
-        if self.first_failure.is_some_and(|failure| failure.elapsed() > GRACE) {
-            return None;
-        }
-        let is_wanted =
-            |task: &usize| self.first_failure.is_none() || self.tasks[*task].cost.time <= GRACE;
-        let mut ready = self.ready.iter().map(|&(_, task)| task).filter(is_wanted);
-        if self.running.is_empty() {
-            // However much it needs, there will never be more room than now.
-            return self.killed.last().copied().or(ready.next());
-        }
-        if self.ready.is_empty()
-            || !self.killed.is_empty()
-            || self.running.values().any(|(attempt, _)| attempt.is_alone)
+        if self.first_failure.is_some_and(|failure| failure.elapsed() > GRACE)
+            || self.running.iter().any(|(attempt, _)| attempt.is_alone)
         {
             return None;
         }
+        if let Some(&killed) = self.killed.last() {
+            return self.running.is_empty().then_some(killed);
+        }
         let room = std::cell::LazyCell::new(|| memory.room(self.promised()));
-        ready
-            .take(LOOKAHEAD)
-            .find(|&task| self.memory_for(task) == 0 || self.memory_for(task) <= *room)
+        let is_wanted = |&&(_, task): &&(_, usize)| {
+            self.first_failure.is_none() || self.tasks[task].cost.time <= GRACE
+        };
+        for &(_, task) in self.ready.iter().filter(is_wanted).take(LOOKAHEAD) {
+            // With nothing running there will never be more room, so any task may start.
+            let needed = self.memory_for(task);
+            if self.running.is_empty() || needed == 0 || needed <= *room {
+                return Some(task);
+            }
+        }
+        None
     }
 
+    /// The memory that the running tasks may come to need.
     fn promised(&self) -> u64 {
-        self.running.values().map(|(attempt, _)| self.memory_for(attempt.task)).sum()
+        self.running.iter().fold(0, |sum, (attempt, _)| sum + self.memory_for(attempt.task))
     }
 
     fn memory_for(&self, task: usize) -> u64 {
@@ -226,7 +230,10 @@ impl<'a> Queue<'a> {
         if self.ready.remove(&(Reverse(self.path[task]), task)) {
             self.unstarted -= self.tasks[task].cost.time;
         }
-        let slot = (0..).find(|slot| !self.running.contains_key(slot)).unwrap_or_default();
+        let mut slot = 0;
+        while slot < self.running.len() && self.running[slot].0.slot == slot {
+            slot += 1;
+        }
         let is_crowded = self.unstarted > self.path[task] * 2 * (slots as u32 - 1);
         let attempt = Attempt { task, slot, is_alone, is_crowded };
         self.running.insert(slot, (attempt, Instant::now()));
@@ -234,11 +241,12 @@ impl<'a> Queue<'a> {
     }
 
     fn finish(&mut self, Attempt { task, slot, .. }: Attempt, end: End) {
-        let took = self.running.remove(&slot).map_or(Duration::ZERO, |(_, start)| start.elapsed());
+        let index = self.running.iter().position(|(attempt, _)| attempt.slot == slot);
+        let took = self.running.remove(index.expect("the task was running")).1.elapsed();
         if let (End::Done { peak_memory } | End::Killed { peak_memory }, Some(peers)) =
             (&end, &self.tasks[task].peers)
         {
-            let peak = self.peaks.entry(peers).or_default();
+            let peak = self.peaks.or_default(peers);
             *peak = (*peak).max(*peak_memory);
         }
         match end {
@@ -257,15 +265,18 @@ impl<'a> Queue<'a> {
         }
     }
 
-    /// The time left is that of the longest chain, or of all the work spread over `slots`, at the pace so far.
+    /// Estimates the time left at the pace so far. It is the time of the longest chain of tasks, or of
+    /// all remaining work spread over `slots` if that is longer.
     fn status(&self, slots: usize) -> Status {
         const PRIOR: Duration = Duration::from_secs(5);
         let pace = (self.pace.1 + PRIOR).div_duration_f64(self.pace.0 + PRIOR);
-        let running: Vec<_> =
-            self.running.values().map(|(attempt, start)| (attempt.task, start.elapsed())).collect();
+        let mut running = Vec::new();
         let mut work = self.unstarted.mul_f64(pace);
-        let mut chain = self.ready.first().map_or(Duration::ZERO, |(path, _)| path.0.mul_f64(pace));
-        for &(task, elapsed) in &running {
+        let mut chain =
+            self.ready.iter().next().map_or(Duration::ZERO, |(path, _)| path.0.mul_f64(pace));
+        for &(Attempt { task, .. }, start) in &self.running {
+            let elapsed = start.elapsed();
+            running.push((task, elapsed));
             let own = self.tasks[task].cost.time;
             let left = own.mul_f64(pace).saturating_sub(elapsed);
             work += left;
@@ -273,4 +284,27 @@ impl<'a> Queue<'a> {
         }
         Status { done: self.done, running, time_left: chain.max(work / slots as u32) }
     }
+}
+
+/// Computes [`Queue::path`], working backwards from the tasks that nothing depends on.
+fn longest_paths(tasks: &[Task], dependents: &[Vec<usize>]) -> Vec<Duration> {
+    let mut path = vec![Duration::ZERO; tasks.len()];
+    let (mut unmeasured_dependents, mut measurable) = (Vec::new(), Vec::new());
+    for (task, dependents) in dependents.iter().enumerate() {
+        unmeasured_dependents.push(dependents.len());
+        if dependents.is_empty() {
+            measurable.push(task);
+        }
+    }
+    while let Some(task) = measurable.pop() {
+        path[task] += tasks[task].cost.time;
+        for &earlier in &tasks[task].after {
+            path[earlier] = path[earlier].max(path[task]);
+            unmeasured_dependents[earlier] -= 1;
+            if unmeasured_dependents[earlier] == 0 {
+                measurable.push(earlier);
+            }
+        }
+    }
+    path
 }

@@ -6,20 +6,21 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use jobserver::{Acquired, Client};
 
+use crate::sys::collections::CollectVec;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
 
 pub struct Slots {
     /// Gives a token for each process beyond the first.
     pub(super) jobserver: Option<Client>,
-    /// The most that are taken at once.
+    /// The most slots that can be taken at once.
     pub limit: usize,
     taken: AtomicUsize,
     /// Whether the build may use every core.
     has_all_cores: bool,
 }
 
-/// Is free again once it is dropped.
+/// The right to run one process or thread. Dropping the slot frees it.
 pub struct Slot<'a> {
     taken: &'a AtomicUsize,
     token: Option<Acquired>,
@@ -27,7 +28,7 @@ pub struct Slot<'a> {
 
 /// The threads that one step may start.
 pub struct Grant<'a> {
-    /// Whether they must give way to other steps, as no slot is reserved for them.
+    /// Whether the threads run at low priority, because no slots are reserved for them.
     pub yields: bool,
     _slots: Vec<Slot<'a>>,
     /// The step's own jobserver, whose pipe closes when this is dropped.
@@ -48,14 +49,14 @@ impl Slots {
         Self { jobserver: None, limit, taken: AtomicUsize::new(0), has_all_cores: false }
     }
 
-    /// A slot under our own limit. Whoever takes it must see to the jobserver's token.
+    /// Takes a slot under our own limit. The caller must also get a token from the jobserver.
     pub(super) fn take(&self) -> Option<Slot<'_>> {
         let one_more = |taken| (taken < self.limit).then_some(taken + 1);
         self.taken.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok()?;
         Some(Slot { taken: &self.taken, token: None })
     }
 
-    /// A slot that is idle now.
+    /// Takes a slot and its token, if both are idle now.
     pub fn borrow(&self) -> Option<Slot<'_>> {
         let mut slot = self.take()?;
         if let Some(jobserver) = &self.jobserver {
@@ -66,21 +67,23 @@ impl Slots {
 
     /// Up to `most` threads for the step that runs `command`.
     ///
-    /// With every core allowed, threads of low priority take exactly the idle ones, even those
-    /// that fall idle later. Under a lower limit, a step gets the slots that are free now.
+    /// If the build may use every core, the threads get low priority. They then use exactly the idle
+    /// cores, including cores that fall idle later.
+    /// Under a lower limit, a step gets the slots that are free now.
     pub fn grant(&self, most: usize, command: &mut Command) -> Result<Grant<'_>> {
         let most = most.min(self.limit);
         let yields = self.has_all_cores && most > 1;
-        // Never Cargo's jobserver: the program would hold all its tokens, and use few of them.
+        // The program must not see Cargo's jobserver, because it would take all tokens and use few.
         for name in ["MAKEFLAGS", "MFLAGS", "CARGO_MAKEFLAGS"] {
             command.env_remove(name);
         }
-        // Under a jobserver it seldom runs more than two threads, so many cores go without one.
+        // Under a jobserver the program seldom runs more than two threads. So to use more cores, it
+        // gets no jobserver.
         if yields && most > 2 {
             return Ok(Grant { yields, _slots: Vec::new(), jobserver: None });
         }
         let wanted = if yields { 0 } else { most - 1 };
-        let slots: Vec<_> = std::iter::from_fn(|| self.borrow()).take(wanted).collect();
+        let slots = std::iter::from_fn(|| self.borrow()).take(wanted).collect_vec();
         let jobserver = Client::new(if yields { most - 1 } else { slots.len() })
             .map_err(|cause| Error::new(format!("cannot create a jobserver: {cause}")))?;
         jobserver.configure_make(command);
@@ -101,7 +104,7 @@ fn inherited() -> Option<Client> {
 }
 
 fn jobs(env: &Env, name: &str) -> Result<Option<usize>> {
-    /// Each job has threads of ours.
+    /// A limit, because opsmith starts threads for each job.
     const MOST: usize = 4096;
     let Some(text) = env.unwatched(name).map(|value| value.to_string_lossy()) else {
         return Ok(None);

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use super::outcome::{self, Outcome};
 use super::record::StepRecord;
 use super::scheduler::{Attempt, End};
+use super::summary::{self, RunSummary};
 use super::toolchain::processor_if_native;
 use super::unit::{Reuse, Step, Unit};
-use super::{Runner, Work, assembly, depfile, truncation};
+use super::{Runner, UnitBuild, assembly, depfile, truncation};
 use crate::cache::key::KeyInputs;
 use crate::sys::digest::{Fingerprint, fingerprint};
 use crate::sys::error::{Error, Result};
@@ -15,36 +15,41 @@ use crate::sys::files;
 use crate::sys::process::{Finished, Started, quote};
 
 impl Runner<'_> {
-    pub(super) fn run_step(&self, work: &Work, index: usize, attempt: Attempt) -> Result<End> {
-        let (unit, step) = (work.unit, &work.recipe.steps[index]);
+    pub(super) fn run_step(
+        &self,
+        build: &UnitBuild,
+        index: usize,
+        attempt: Attempt,
+    ) -> Result<End> {
+        let (unit, step) = (build.unit, &build.recipe.steps[index]);
         let start = Instant::now();
         let key = match step.reuse {
             Reuse::Never => None,
             Reuse::ByInputs => Some(self.key_by_inputs(unit, step)?),
-            Reuse::AsUnit => Some(work.key),
+            Reuse::AsUnit => Some(build.key),
         };
         // Another build may be running this very step. Its result is then worth waiting for.
         let _claim = key.and_then(|key| self.cache.claim(key));
-        let (outcome, ran, peak_memory) = match key.and_then(|key| self.restore(unit, step, key)) {
-            Some(outcome) => (outcome, false, 0),
+        let (summary, ran, peak_memory) = match key.and_then(|key| self.restore(unit, step, key)) {
+            Some(summary) => (summary, false, 0),
             None => {
                 let since = Instant::now();
                 let ended = self.execute(unit, step, attempt)?;
                 if ended.was_killed() && !attempt.is_alone {
                     return Ok(End::Killed { peak_memory: ended.peak_memory });
                 }
-                let outcome = self.conclude(work, step, &ended, since.elapsed())?;
+                let summary = self.conclude(build, step, &ended, since.elapsed())?;
                 if let Some(key) = key {
-                    self.store(unit, key, &outcome, &step.outputs)?;
+                    self.store(unit, key, &summary, &step.outputs)?;
                 }
-                (outcome, true, ended.peak_memory)
+                (summary, true, ended.peak_memory)
             }
         };
         let record = StepRecord {
             label: step.label(),
             stage: step.stage,
             command: step.invocation.words(),
-            after: work.makers_of_inputs(index).collect(),
+            after: build.makers_of_inputs(index),
             slot: attempt.slot,
             start: start - self.started,
             time: start.elapsed(),
@@ -52,22 +57,22 @@ impl Runner<'_> {
             ran,
             reason: reason(step, ran, attempt),
         };
-        work.finished[index].get_or_init(|| (record, outcome));
+        build.finished[index].get_or_init(|| (record, summary));
         Ok(End::Done { peak_memory })
     }
 
-    fn restore(&self, unit: &Unit, step: &Step, key: Fingerprint) -> Option<Outcome> {
+    fn restore(&self, unit: &Unit, step: &Step, key: Fingerprint) -> Option<RunSummary> {
         let entry = self.cache.get(key)?;
-        let outcome = Outcome::of(&entry)
-            .filter(|outcome| self.auditor.first_change(unit, &outcome.reads).is_none())?;
-        outcome::restore(&entry, &unit.sandbox.dir, &step.outputs).then_some(outcome)
+        let summary = RunSummary::of(&entry)
+            .filter(|summary| self.auditor.first_change(unit, &summary.reads).is_none())?;
+        summary::restore(&entry, &unit.sandbox.dir, &step.outputs).then_some(summary)
     }
 
     fn execute(&self, unit: &Unit, step: &Step, attempt: Attempt) -> Result<Finished> {
         let mut command = unit.sandbox.command(&step.invocation, self.env);
         let Some(threading) = step.threading else { return Started::new(command)?.finish() };
 
-        // Threads take memory, and a tenth more processor time, which only idle cores repay.
+        // Threads cost memory and a tenth more processor time, so they pay off only on idle cores.
         let most = if attempt.is_alone || attempt.is_crowded { 1 } else { threading.most };
         let grant = self.slots.grant(most, &mut command)?;
         let process = Started::new(command)?;
@@ -78,20 +83,20 @@ impl Runner<'_> {
         if grant.jobserver.is_some() {
             return Ok(finished);
         }
-        let lines = finished.output.split_inclusive('\n');
-        let output = lines.filter(|line| !line.contains(threading.no_jobserver_warning)).collect();
+        let is_warning = |line: &str| line.contains(threading.no_jobserver_warning);
+        let output = without_lines(&finished.output, &is_warning);
         Ok(Finished { output, ..finished })
     }
 
     /// Checks that a step succeeded and read only what it may.
     fn conclude(
         &self,
-        work: &Work,
+        build: &UnitBuild,
         step: &Step,
         finished: &Finished,
         time: Duration,
-    ) -> Result<Outcome> {
-        let unit = work.unit;
+    ) -> Result<RunSummary> {
+        let unit = build.unit;
         if !finished.status.success() {
             return Err(self.env.blame_temp_dir(failure(unit, step, finished)));
         }
@@ -102,37 +107,32 @@ impl Runner<'_> {
         }
         let mut listed = self.auditor.named_by_flags(unit);
         if let Some(path) = &step.depfile {
-            let paths = depfile::parse(&depfile::decode(read(path)?)).into_iter();
-            listed.extend(paths.map(|it| if unit.is_msvc { it.replace('\\', "/") } else { it }));
+            for path in depfile::parse(&depfile::decode(read(path)?)) {
+                listed.push(if unit.is_msvc { path.replace('\\', "/") } else { path });
+            }
         }
         let reads = self.auditor.admit(unit, &listed)?;
-        // Microsoft's compiler prints the name of each file that it is given.
-        let is_echo = |line: &&str| {
-            let is_source =
-                [".cu", ".c", ".cc", ".cpp", ".cxx"].iter().any(|it| line.trim_end().ends_with(it));
-            unit.is_msvc && is_source && !line.contains([':', '(', '/', '\\'])
-        };
-        let log: String =
-            finished.output.split_inclusive('\n').filter(|line| !is_echo(line)).collect();
-        Ok(Outcome {
+        let log = without_lines(&finished.output, &|line| unit.is_msvc && is_source_name(line));
+        Ok(RunSummary {
             log: unit.sandbox.unveil(&log),
             reads,
             time,
-            remark: work.recipe.remark.clone(),
+            remark: build.recipe.remark.clone(),
         })
     }
 
-    /// Keyed on bytes, never on an earlier step's key, so that an edit stops where its effect does.
+    /// The key covers the bytes of the step's inputs, not the keys of earlier steps. So if an edit
+    /// leaves an intermediate file unchanged, the steps after that file stay cached.
     fn key_by_inputs(&self, unit: &Unit, step: &Step) -> Result<Fingerprint> {
         let mut key_inputs =
             KeyInputs::of("step").with("opsmith", unit.rules).with("stage", step.stage);
         key_inputs.extend(&unit.toolchain.identity);
         key_inputs.extend(&processor_if_native(&step.invocation.args));
         if step.depfile.is_some() {
-            key_inputs.extend(&self.auditor.surroundings(unit).key_inputs);
+            key_inputs.extend(&self.auditor.include_search(unit).key_inputs);
         }
-        step.invocation.args.iter().for_each(|arg| key_inputs.add("argument", arg));
-        step.outputs.iter().for_each(|output| key_inputs.add("output", output));
+        key_inputs.add_each("argument", &step.invocation.args);
+        key_inputs.add_each("output", &step.outputs);
         for input in &step.inputs {
             key_inputs.add(input, fingerprint(files::read(&unit.sandbox.dir.join(input))?));
         }
@@ -146,6 +146,22 @@ impl Runner<'_> {
         }
         Ok(key_inputs.key())
     }
+}
+
+fn without_lines(text: &str, is_unwanted: &dyn Fn(&str) -> bool) -> String {
+    let mut kept = String::new();
+    for line in text.split_inclusive('\n') {
+        if !is_unwanted(line) {
+            kept.push_str(line);
+        }
+    }
+    kept
+}
+
+/// Whether a line is only a source's name. Microsoft's compiler prints such a line for each source.
+fn is_source_name(line: &str) -> bool {
+    matches!(line.trim_end().rsplit_once('.'), Some((_, "cu" | "c" | "cc" | "cpp" | "cxx")))
+        && !line.contains([':', '(', '/', '\\'])
 }
 
 fn reason(step: &Step, ran: bool, attempt: Attempt) -> &'static str {

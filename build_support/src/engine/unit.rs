@@ -12,14 +12,15 @@ use crate::sys::error::Result;
 use crate::sys::process::Invocation;
 use crate::sys::text::identifier;
 
-/// The engine's code that turns a unit into its outputs. It is in every cache key, with the back
-/// end's own. opsmith's version would not do, since a git or path dependency changes under one version.
+/// The engine's code that turns a unit into its outputs. This code and the back end's code are in
+/// every cache key. opsmith's version is not enough, since a git or path dependency can change
+/// without a new version.
 pub const RULES: &str = concat!(
     include_str!("assembly.rs"),
     include_str!("audit.rs"),
     include_str!("depfile.rs"),
-    include_str!("likeness.rs"),
-    include_str!("outcome.rs"),
+    include_str!("source_layout.rs"),
+    include_str!("summary.rs"),
     include_str!("sandbox.rs"),
     include_str!("step.rs"),
     include_str!("truncation.rs"),
@@ -30,25 +31,25 @@ pub const RULES: &str = concat!(
 pub struct Unit<'a> {
     pub sandbox: &'a Sandbox<'a>,
     pub toolchain: &'a Toolchain,
-    /// A hash of [`RULES`] and of the back end's own.
+    /// A hash of [`RULES`] and of the back end's code.
     pub rules: Fingerprint,
-    /// The host compiler, if the unit has C++ code. Its C++ library is the one to link.
+    /// The host compiler, if the unit has C++ code. That compiler's C++ library must be linked.
     pub cpp_compiler: Option<PathBuf>,
-    /// Folders of headers that it may read, beside those of its toolchain.
+    /// Header folders that the unit may read in addition to the toolchain's folders.
     pub more_include_roots: Vec<PathBuf>,
-    /// Its source, or what it does.
+    /// The path of the unit's source, or a description of the unit's job.
     pub name: String,
-    /// The folder in the sandbox for its intermediate files and outputs.
+    /// The folder in the sandbox for the unit's intermediate files and outputs.
     pub dir: String,
-    /// All that decides its outputs, apart from the system's headers.
+    /// Everything that decides the outputs, apart from the system's headers.
     pub key_inputs: KeyInputs,
     /// The words of the user's flags, any of which may name a file that the compiler reads.
     pub user_flags: Vec<String>,
-    /// Whether its outputs hold the modification times of the headers that it reads.
+    /// Whether the outputs contain the modification times of headers.
     pub records_file_times: bool,
-    /// Whether Microsoft's compiler works on it.
+    /// Whether Microsoft's compiler takes part in the build.
     pub is_msvc: bool,
-    /// The main one first.
+    /// Paths in the sandbox, with the main output first.
     pub outputs: Vec<String>,
     /// One command, run from the package's folder, that compiles the same thing.
     pub by_hand: Invocation,
@@ -57,7 +58,7 @@ pub struct Unit<'a> {
 
 /// A back end's part in building one unit.
 pub trait Compiler: Sync {
-    /// The unit's steps. Asked only if it is not cached, once its sandbox is filled.
+    /// The unit's steps. This is called only for a unit that is not cached, after its sandbox is filled.
     fn recipe(&self, unit: &Unit) -> Result<Recipe>;
 
     /// Remedies for a failure that printed `output`.
@@ -77,7 +78,7 @@ impl Compiler for Recipe {
 pub struct Recipe {
     /// Small files to write before any step runs.
     pub given: Vec<(String, Vec<u8>)>,
-    /// Each runs after those whose outputs are its inputs.
+    /// Each step runs after the steps that make its inputs.
     pub steps: Vec<Step>,
     /// Why the unit is one opaque step, where it could have been several.
     pub remark: Option<String>,
@@ -87,28 +88,28 @@ pub struct Recipe {
 
 #[derive(Clone)]
 pub struct Step {
-    /// What kind of work it is, such as `cicc`.
+    /// The kind of work, such as `preprocess`.
     pub stage: &'static str,
-    /// Tells it from the unit's other steps of that stage.
+    /// Distinguishes the steps of one unit that have the same stage.
     pub variant: String,
     pub invocation: Invocation,
-    /// The intermediate files that it reads.
+    /// The intermediate files that the step reads.
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
-    /// Where it lists the sources and headers that it read.
+    /// The file in which the compiler lists the sources and headers that it read.
     pub depfile: Option<String>,
     pub reuse: Reuse,
-    /// For when no earlier run is remembered.
+    /// The cost to assume if no earlier run is remembered.
     pub guess: Cost,
     pub threading: Option<Threading>,
     /// The output that holds preprocessed source, which is searched for files that the assembler would read.
     pub preprocessed: Option<String>,
-    /// Finds, in the text of its first input, the files whose size and time it writes into line tables.
+    /// Given the text of the first input, finds the files whose size and time the step writes into line tables.
     pub stamped_files: Option<fn(&str) -> Vec<&str>>,
 }
 
 /// How a step uses idle cores. Its command always asks for the same number of threads, and only a
-/// jobserver limits how many of them run. So no trace of that limit can reach its outputs.
+/// jobserver limits how many of them run. So the number of idle cores cannot affect the outputs.
 #[derive(Clone, Copy)]
 pub struct Threading {
     pub most: usize,
@@ -119,11 +120,11 @@ pub struct Threading {
 /// When a step's earlier result can stand in for running it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reuse {
-    /// It reads the sources, or takes less time than restoring its outputs would.
+    /// The step reads the sources, or takes less time than restoring its outputs would.
     Never,
     /// When its command and the bytes of its inputs are the same.
     ByInputs,
-    /// It makes the whole unit, so the unit's entry is its own.
+    /// The step makes the whole unit, so it is cached under the unit's key.
     AsUnit,
 }
 
@@ -136,7 +137,7 @@ pub struct Cost {
 
 impl Cost {
     /// A guess from the size of a unit's sources and the share of the whole compile that a
-    /// step takes. CUTLASS kernels, with megabytes of headers, take minutes and gigabytes.
+    /// step takes. Sources with megabytes of template headers take minutes and gigabytes.
     pub fn guess(source_bytes: u64, share: f64) -> Self {
         let seconds = 2.0 + (source_bytes as f64).sqrt() / 12.0;
         let memory = ((200 << 20) + source_bytes * 600).min(4 << 30) as f64 * share.sqrt();
@@ -174,7 +175,8 @@ impl Step {
         unit: &Unit,
         source_bytes: u64,
     ) -> Self {
-        let [depfile, text] = ["d", "ii"].map(|ending| format!("{}/{variant}.{ending}", unit.dir));
+        let (depfile, text) =
+            (format!("{}/{variant}.d", unit.dir), format!("{}/{variant}.ii", unit.dir));
         let invocation = compiler.args(["-E", "-w", "-MD", "-MF", &depfile, "-o", &text]);
         Self {
             variant,
@@ -201,7 +203,7 @@ impl<'a> Unit<'a> {
         rules: Fingerprint,
         target: &Target,
     ) -> Self {
-        // It sets apart units, operators and crates that share a file name, in any checkout.
+        // The id differs between operators and crates that share a file name. It is the same in every checkout.
         let id = fingerprint(format!("{}\n{name}", sandbox.owner)).to_hex();
         let dir = format!("{SCRATCH}/{}", &id[..16]);
         let mut key_inputs = KeyInputs::of("unit").with("opsmith", rules).with("unit", &dir);
@@ -233,7 +235,7 @@ impl<'a> Unit<'a> {
     }
 
     pub fn add_flags(&mut self, flags: &[String]) {
-        flags.iter().for_each(|flag| self.key_inputs.add("flags", flag));
+        self.key_inputs.add_each("flags", flags);
         self.key_inputs.extend(&processor_if_native(flags));
     }
 

@@ -3,20 +3,24 @@
 pub const MAGIC: &[u8] = b"!<arch>\n";
 pub const HEADER_SIZE: usize = 60;
 
-/// Packs members whose names have at most 15 bytes. The result depends on nothing else.
+/// Packs members whose names have at most 15 bytes. The archive holds no times or owners.
 pub fn pack<'a>(members: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Vec<u8> {
     let mut archive = MAGIC.to_vec();
     for (name, data) in members {
-        push_header(&mut archive, &format!("{name}/"), data.len());
-        archive.extend_from_slice(data);
-        if data.len() % 2 == 1 {
-            archive.push(b'\n');
-        }
+        push_member(&mut archive, name, data);
     }
     archive
 }
 
-/// The members in order, up to the first that is damaged.
+fn push_member(archive: &mut Vec<u8>, name: &str, data: &[u8]) {
+    push_header(archive, &format!("{name}/"), data.len());
+    archive.extend_from_slice(data);
+    if data.len() % 2 == 1 {
+        archive.push(b'\n');
+    }
+}
+
+/// The name and data of each member, in order, up to the first damaged member.
 pub fn members(archive: &[u8]) -> impl Iterator<Item = (&str, &[u8])> {
     let mut rest = archive.strip_prefix(MAGIC).unwrap_or_default();
     std::iter::from_fn(move || {
@@ -28,7 +32,7 @@ pub fn members(archive: &[u8]) -> impl Iterator<Item = (&str, &[u8])> {
 }
 
 pub fn member<'a>(archive: &'a [u8], name: &str) -> Option<&'a [u8]> {
-    members(archive).find(|member| member.0 == name).map(|member| member.1)
+    Some(members(archive).find(|member| member.0 == name)?.1)
 }
 
 pub fn push_header(archive: &mut Vec<u8>, name: &str, size: usize) {

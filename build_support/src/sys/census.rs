@@ -1,4 +1,4 @@
-//! The names of all files below a folder. Which of them exist decides what an include finds.
+//! Lists the files below a folder. Which files exist decides what an `#include` finds.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,9 +7,9 @@ use super::files;
 
 #[derive(Default)]
 pub struct Census {
-    /// Relative to the top folder, with `/`, in a fixed order.
+    /// Paths relative to the top folder, separated by `/`, in a fixed order.
     pub files: Vec<String>,
-    /// The folders that were read, the top one first.
+    /// The folders that were read, starting with the top folder.
     pub folders: Vec<PathBuf>,
     /// A line for each link to a folder, with its target.
     pub links: String,
@@ -23,7 +23,7 @@ impl Census {
         census
     }
 
-    /// `followed` holds the targets of the links that lead here, which ends cycles.
+    /// `followed` holds the targets of the links that lead to `dir`. Meeting a target again means a cycle.
     fn read(
         &mut self,
         dir: &Path,

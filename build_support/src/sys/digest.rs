@@ -1,7 +1,6 @@
 //! Two hashes: SHA-256 for what is published, BLAKE3 for what is only compared.
 
 use std::fmt;
-use std::io::{self, BufRead};
 use std::str::FromStr;
 
 use super::error::{Error, Result};
@@ -14,19 +13,18 @@ pub struct Digest([u8; 32]);
 impl Digest {
     /// The SHA-256 of `bytes`.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(<sha2::Sha256 as sha2::Digest>::digest(bytes).into())
+        Self(hmac_sha256::Hash::hash(bytes.as_ref()))
     }
 
-    /// The SHA-256 of all that `reader` gives, which need not fit in memory.
-    pub(crate) fn of_reader(mut reader: impl BufRead) -> io::Result<Self> {
-        use sha2::Digest as _;
-        let mut hasher = sha2::Sha256::new();
+    /// The SHA-256 of a stream, which need not fit in memory.
+    pub(crate) fn of_reader(mut reader: impl std::io::BufRead) -> std::io::Result<Self> {
+        let mut hasher = hmac_sha256::Hash::new();
         while let chunk @ [_, ..] = reader.fill_buf()? {
             hasher.update(chunk);
             let length = chunk.len();
             reader.consume(length);
         }
-        Ok(Self(hasher.finalize().into()))
+        Ok(Self(hasher.finalize()))
     }
 
     /// The first eight digits, for messages.
@@ -59,7 +57,7 @@ impl FromStr for Digest {
 serde_as_text!(Digest);
 
 /// A cache key or a checksum. Build scripts are compiled unoptimised, which slows SHA-256 to
-/// tens of megabytes a second; BLAKE3's inner loop is assembly and keeps its speed.
+/// tens of megabytes a second. BLAKE3's inner loop is assembly and keeps its speed.
 pub type Fingerprint = blake3::Hash;
 
 pub fn fingerprint(bytes: impl AsRef<[u8]>) -> Fingerprint {

@@ -1,8 +1,7 @@
 //! TOML in and out, with errors that point at a line and column.
 //!
-//! This stands in for serde's derive, which would add half again to every user's cold build.
+//! This replaces serde's derive, which would make every user's cold build about 50% longer.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 use std::sync::Arc;
@@ -11,10 +10,11 @@ use toml::Spanned;
 use toml::de::DeValue;
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 
+use super::collections::Map;
 use super::error::{Error, Result};
 use super::text::{list, suggest};
 
-/// A value, and where in its file it stands.
+/// A value and its place in its file.
 #[derive(Clone)]
 pub struct Node {
     pub value: Value,
@@ -28,9 +28,11 @@ pub enum Value {
     Float(f64),
     Boolean(bool),
     List(Vec<Node>),
-    /// Each value with the place of its key.
-    Table(BTreeMap<String, (Place, Node)>),
+    Table(Entries),
 }
+
+/// The values of a table by key, each with the place of its key.
+type Entries = Map<String, (Place, Node)>;
 
 #[derive(Clone)]
 pub struct Place {
@@ -55,7 +57,8 @@ pub fn point_at(name: &str, text: &str, offset: usize, label: &str) -> Vec<Strin
     let mut lines = vec![format!("--> {name}:{row}:{column}")];
     if line.len() < 200 {
         let pointer = format!("| {:>column$} {label}", "^");
-        lines.extend([format!("| {line}"), pointer.trim_end().to_owned()]);
+        lines.push(format!("| {line}"));
+        lines.push(pointer.trim_end().to_owned());
     }
     lines
 }
@@ -69,32 +72,34 @@ impl Node {
                 Place { file: file.clone(), offset: cause.span().map_or(0, |span| span.start) };
             place.locate(Error::new(format!("{name} is not valid TOML: {}", cause.message())))
         })?;
-        Self::convert(Spanned::new(0..0, DeValue::Table(table.into_inner())), &file)
+        Self::convert(&Spanned::new(0..0, DeValue::Table(table.into_inner())), &file)
     }
 
-    fn convert(parsed: Spanned<DeValue>, file: &Arc<(String, String)>) -> Result<Self> {
+    fn convert(parsed: &Spanned<DeValue>, file: &Arc<(String, String)>) -> Result<Self> {
         let at = |offset| Place { file: file.clone(), offset };
         let place = at(parsed.span().start);
-        let value = match parsed.into_inner() {
-            DeValue::String(text) => Some(Value::Text(text.into_owned())),
+        let value = match parsed.get_ref() {
+            DeValue::String(text) => Some(Value::Text(text.to_string())),
             DeValue::Integer(n) => {
                 i64::from_str_radix(n.as_str(), n.radix()).ok().map(Value::Integer)
             }
             DeValue::Float(n) => n.as_str().parse().ok().map(Value::Float),
-            DeValue::Boolean(flag) => Some(Value::Boolean(flag)),
+            DeValue::Boolean(flag) => Some(Value::Boolean(*flag)),
             DeValue::Datetime(_) => None,
             DeValue::Array(items) => {
-                let items = items.into_iter().map(|item| Self::convert(item, file));
-                Some(Value::List(items.collect::<Result<_>>()?))
+                let mut nodes = Vec::new();
+                for item in items {
+                    nodes.push(Self::convert(item, file)?);
+                }
+                Some(Value::List(nodes))
             }
             DeValue::Table(table) => {
-                let entries = table.into_iter().map(|(key, value)| {
-                    Ok((
-                        key.get_ref().to_string(),
-                        (at(key.span().start), Self::convert(value, file)?),
-                    ))
-                });
-                Some(Value::Table(entries.collect::<Result<_>>()?))
+                let mut entries = Map::new();
+                for (key, value) in table {
+                    let entry = (at(key.span().start), Self::convert(value, file)?);
+                    entries.insert(key.get_ref().to_string(), entry);
+                }
+                Some(Value::Table(entries))
             }
         };
         let value = value.ok_or_else(|| place.locate(Error::new("no key takes such a value")))?;
@@ -122,7 +127,10 @@ impl Node {
     }
 
     pub fn parsed<T: FromStr<Err = Error>>(&self) -> Result<T> {
-        self.text()?.parse().map_err(|error| self.locate(error))
+        match self.text()?.parse() {
+            Err(error) => Err(self.locate(error)),
+            parsed => parsed,
+        }
     }
 
     pub fn boolean(&self) -> Result<bool> {
@@ -139,7 +147,7 @@ impl Node {
         }
     }
 
-    /// The items of a list. A lone value is a list of one.
+    /// The items of a list. Any other value counts as a list with one item.
     pub fn items(&self) -> &[Node] {
         match &self.value {
             Value::List(items) => items,
@@ -148,10 +156,10 @@ impl Node {
     }
 
     pub fn entries(&self) -> Result<impl Iterator<Item = (&str, &Node)>> {
-        Ok(self.map()?.iter().map(|(key, (_, value))| (key.as_str(), value)))
+        Ok(keys_and_values(self.map()?))
     }
 
-    fn map(&self) -> Result<&BTreeMap<String, (Place, Node)>> {
+    fn map(&self) -> Result<&Entries> {
         match &self.value {
             Value::Table(entries) => Ok(entries),
             _ => Err(self.expected("a table")),
@@ -160,10 +168,14 @@ impl Node {
 
     /// This table, to be read key by key. Keys outside `known` are errors.
     pub fn table(&self, known: &[&str]) -> Result<Table<'_>> {
-        let unknown = self.map()?.iter().filter(|(key, _)| !known.contains(&key.as_str()));
-        Error::all(unknown.map(|(key, (place, _))| {
-            place.locate(Error::new(format!("unknown key `{key}`")).help(suggest(key, known)))
-        }))?;
+        let mut errors = Vec::new();
+        for (key, (place, _)) in self.map()? {
+            if !known.contains(&key.as_str()) {
+                let error = Error::new(format!("unknown key `{key}`")).help(suggest(key, known));
+                errors.push(place.locate(error));
+            }
+        }
+        Error::all(errors)?;
         self.open_table()
     }
 
@@ -172,18 +184,19 @@ impl Node {
         Ok(Table { place: &self.place, entries: Some(self.map()?) })
     }
 
-    /// Turns a string under `key` of this table into a table that holds it under `inner`.
+    /// Rewrites `key = "text"` in this table as `key = { inner = "text" }`.
     pub fn expand(&mut self, key: &str, inner: &str) {
         if let Value::Table(entries) = &mut self.value
             && let Some((place, node @ Node { value: Value::Text(_), .. })) = entries.get_mut(key)
         {
-            let entry = (inner.to_owned(), (place.clone(), node.clone()));
-            node.value = Value::Table(BTreeMap::from([entry]));
+            let mut table = Map::new();
+            table.insert(inner.to_owned(), (place.clone(), node.clone()));
+            node.value = Value::Table(table);
         }
     }
 
-    /// Lays this value over `base`: tables merge, and lists follow the base's unless their
-    /// key is in `replaced`.
+    /// Fills in defaults from `base`. Tables are merged key by key. A list is appended to the list
+    /// in `base`, unless its key is in `replaced`.
     pub fn inherit(&mut self, base: &Node, replaced: &[&str]) {
         match (&mut self.value, &base.value) {
             (Value::Table(own), Value::Table(inherited)) => {
@@ -223,7 +236,7 @@ impl Display for Node {
 #[derive(Clone, Copy)]
 pub struct Table<'a> {
     place: &'a Place,
-    entries: Option<&'a BTreeMap<String, (Place, Node)>>,
+    entries: Option<&'a Entries>,
 }
 
 impl<'a> Table<'a> {
@@ -240,24 +253,36 @@ impl<'a> Table<'a> {
         key: &str,
         read: impl FnOnce(&'a Node) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.get(key).map(read).transpose()
+        match self.get(key) {
+            Some(node) => Ok(Some(read(node)?)),
+            None => Ok(None),
+        }
     }
 
     pub fn flag(self, key: &str) -> Result<bool> {
         Ok(self.optional(key, Node::boolean)?.unwrap_or(false))
     }
 
-    /// The items under `key`; none if it is absent.
-    pub fn list<T>(self, key: &str, read: impl FnMut(&'a Node) -> Result<T>) -> Result<Vec<T>> {
-        self.get(key).map_or(&[][..], Node::items).iter().map(read).collect()
+    /// Reads the items under `key`. A missing key has no items.
+    pub fn list<T>(self, key: &str, mut read: impl FnMut(&'a Node) -> Result<T>) -> Result<Vec<T>> {
+        let mut values = Vec::new();
+        for item in self.items(key) {
+            values.push(read(item)?);
+        }
+        Ok(values)
     }
 
-    /// The entries of the table under `key`; none if it is absent.
+    fn items(self, key: &str) -> &'a [Node] {
+        self.get(key).map_or(&[], Node::items)
+    }
+
+    /// The entries of the table under `key`. A missing key has no entries.
     pub fn entries(self, key: &str) -> Result<impl Iterator<Item = (&'a str, &'a Node)>> {
-        Ok(self.optional(key, Node::entries)?.into_iter().flatten())
+        static EMPTY: Entries = Map::new();
+        Ok(keys_and_values(self.optional(key, Node::map)?.unwrap_or(&EMPTY)))
     }
 
-    /// The table under `key`; an empty one if it is absent.
+    /// The table under `key`, or an empty table if the key is missing.
     pub fn table(self, key: &str, known: &[&str]) -> Result<Table<'a>> {
         Ok(self.optional(key, |node| node.table(known))?.unwrap_or(Self { entries: None, ..self }))
     }
@@ -267,7 +292,12 @@ impl<'a> Table<'a> {
     }
 }
 
-/// Refuses a document of another schema before its keys can confuse the reader.
+fn keys_and_values(entries: &Entries) -> impl Iterator<Item = (&str, &Node)> {
+    entries.iter().map(|(key, (_, value))| (key.as_str(), value))
+}
+
+/// Refuses a document with another `schema_version`. Call this before reading other keys, which
+/// would give misleading errors.
 pub fn check_schema(table: Table, file: &str, known: i64) -> Result<()> {
     let remedy = format!("start {file} with `schema_version = {known}`");
     let node = table.required("schema_version").map_err(|error| error.help(&remedy))?;
@@ -288,22 +318,40 @@ pub fn check_schema(table: Table, file: &str, known: i64) -> Result<()> {
 
 /// A TOML string.
 pub fn quoted(text: impl Display) -> String {
+    quote(&text)
+}
+
+fn quote(text: &dyn Display) -> String {
     TomlStringBuilder::new(&text.to_string()).as_basic().to_toml_value()
 }
 
 /// A TOML list of strings, on one line.
 pub fn quoted_list(items: impl IntoIterator<Item = impl Display>) -> String {
-    format!("[{}]", list(items.into_iter().map(quoted)))
+    let mut strings = Vec::new();
+    for item in items {
+        strings.push(quote(&item));
+    }
+    format!("[{}]", strings.join(", "))
 }
 
-/// A TOML inline table of values that are already TOML.
+/// A TOML inline table. The values must already be TOML.
 pub fn inline<'a>(entries: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    let entries =
-        entries.into_iter().map(|(key, value)| format!("{} = {value}", key.to_toml_key()));
-    format!("{{ {} }}", list(entries))
+    let mut assignments = Vec::new();
+    for (key, value) in entries {
+        assignments.push(assignment(key, value));
+    }
+    format!("{{ {} }}", assignments.join(", "))
 }
 
-/// One `key = value` line for each value, which is already TOML.
+/// One `key = value` line for each entry. The values must already be TOML.
 pub fn lines<'a>(entries: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    entries.into_iter().map(|(key, value)| format!("{} = {value}\n", key.to_toml_key())).collect()
+    let mut text = String::new();
+    for (key, value) in entries {
+        text += &(assignment(key, value) + "\n");
+    }
+    text
+}
+
+fn assignment(key: &str, value: String) -> String {
+    format!("{} = {value}", key.to_toml_key())
 }

@@ -1,28 +1,31 @@
-//! The only reader of environment variables. It records each read, so that Cargo watches it.
+//! The only reader of environment variables. It records which variables were read, so that Cargo
+//! reruns the build script when they change.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::str::FromStr;
 use std::sync::Mutex;
 
+use super::collections::{Map, Set};
 use super::error::{Error, Result};
 use super::text::parse_size;
 use super::threads::hold;
 
 #[derive(Default)]
 pub struct Env {
-    variables: BTreeMap<OsString, OsString>,
-    watched: Mutex<BTreeSet<String>>,
-    /// The places where a compiler was looked for in vain.
+    variables: Map<OsString, OsString>,
+    watched: Mutex<Set<String>>,
+    /// The paths where a compiler was looked for and no file existed.
     vacancies: Mutex<Vec<PathBuf>>,
 }
 
 impl Env {
     pub fn from_process() -> Self {
         let mut env = Self::default();
-        std::env::vars_os().for_each(|(name, value)| env.set(name, value));
+        for (name, value) in std::env::vars_os() {
+            env.set(name, value);
+        }
         env
     }
 
@@ -41,7 +44,7 @@ impl Env {
         hold(&self.watched).insert(name.to_owned());
     }
 
-    pub fn watched(&self) -> BTreeSet<String> {
+    pub fn watched(&self) -> Set<String> {
         hold(&self.watched).clone()
     }
 
@@ -50,7 +53,7 @@ impl Env {
         self.unwatched(name).map(Path::new)
     }
 
-    /// The value, trimmed. An empty variable is unset.
+    /// The value, trimmed. An empty variable counts as unset.
     pub fn text(&self, name: &str) -> Option<String> {
         let value = self.path(name)?.to_string_lossy().trim().to_owned();
         (!value.is_empty()).then_some(value)
@@ -61,10 +64,11 @@ impl Env {
     }
 
     pub fn parse<T: FromStr<Err = Error>>(&self, name: &str) -> Result<Option<T>> {
-        let parse = |text: String| {
-            text.parse().map_err(|e: Error| e.details([format!("in {name}={text}")]))
-        };
-        self.text(name).map(parse).transpose()
+        let Some(text) = self.text(name) else { return Ok(None) };
+        match text.parse::<T>() {
+            Ok(value) => Ok(Some(value)),
+            Err(error) => Err(error.details([format!("in {name}={text}")])),
+        }
     }
 
     /// A limit in bytes. Limits change no result, so Cargo does not watch them.
@@ -80,27 +84,43 @@ impl Env {
         self.variables.keys().filter_map(|name| name.to_str())
     }
 
-    /// Finds a compiler by name on `PATH`, or checks a path to one.
+    /// Finds a compiler by name on `PATH`, or checks the path of a compiler.
     pub fn which(&self, program: impl AsRef<OsStr>) -> Option<PathBuf> {
-        let (program, found) = (Path::new(&program), self.which_helper(&program));
-        let places = match program.parent() == Some("".as_ref()) {
-            true => {
-                std::env::split_paths(self.path("PATH")?).map(|dir| dir.join(program)).collect()
+        self.find_compiler(Path::new(&program))
+    }
+
+    fn find_compiler(&self, program: &Path) -> Option<PathBuf> {
+        let found = self.find(program);
+        let mut places = Vec::new();
+        if program.parent() == Some("".as_ref()) {
+            for dir in std::env::split_paths(self.path("PATH")?) {
+                places.push(dir.join(program));
             }
-            false => vec![program.to_owned()],
-        };
-        let passed_over = places.into_iter().take_while(|place| Some(place) != found.as_ref());
-        hold(&self.vacancies).extend(passed_over.filter(|it| it.is_absolute() && !it.exists()));
+        } else {
+            places.push(program.to_owned());
+        }
+        for place in places {
+            if Some(&place) == found.as_ref() {
+                break;
+            } else if place.is_absolute() && !place.exists() {
+                hold(&self.vacancies).push(place);
+            }
+        }
         found
     }
 
-    /// Like [`Self::which`], for a program that does not decide the code, such as the archiver.
-    /// Cargo does not watch `PATH` for it, so users who name their compilers by path can change `PATH`.
+    /// Like [`Self::which`], for a program that does not affect the machine code, such as the archiver.
+    /// This does not make Cargo watch `PATH`. So users who name their compilers by path can change
+    /// `PATH` without a rebuild.
     pub fn which_helper(&self, program: impl AsRef<OsStr>) -> Option<PathBuf> {
+        self.find(Path::new(&program))
+    }
+
+    fn find(&self, program: &Path) -> Option<PathBuf> {
         which::which_in(program, self.unwatched("PATH"), std::env::current_dir().ok()?).ok()
     }
 
-    /// The places where [`Self::which`] would have found another program, had one been there.
+    /// The missing paths that [`Self::which`] tried first. A new file at one of them would change its answer.
     pub fn vacancies(&self) -> Vec<PathBuf> {
         hold(&self.vacancies).clone()
     }
@@ -110,7 +130,7 @@ impl Env {
         self.unwatched("TMPDIR").map_or_else(std::env::temp_dir, PathBuf::from)
     }
 
-    /// A tool's `failure`, or its real cause if there is no folder for temporary files.
+    /// Replaces a tool's `failure` with the real cause if the folder for temporary files is missing.
     pub fn blame_temp_dir(&self, failure: Error) -> Error {
         if self.temp_dir().is_dir() {
             return failure;

@@ -1,4 +1,4 @@
-//! Reading with a limit, and writing all or nothing.
+//! File operations whose errors name the file, with size limits on reads and atomic replacement.
 
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
@@ -7,12 +7,13 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use super::collections::sort;
 use super::error::{Error, IoContext, Result};
 
 /// The largest source, header, plan or lock.
 pub const MAX_TEXT_SIZE: u64 = 64 << 20;
 
-/// Ends the name of a file that is still being written.
+/// The suffix of a file that is still being written.
 pub const PARTIAL: &str = ".partial";
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
@@ -82,7 +83,7 @@ pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 }
 
 /// Like [`replace`], for a file that the user keeps. A link stays a link, the file keeps its
-/// permissions, and a file that already has these bytes is left alone. Says if it wrote.
+/// permissions, and a file that already has these bytes is left alone. Returns whether it wrote.
 pub fn update(path: &Path, bytes: impl AsRef<[u8]>) -> Result<bool> {
     let bytes = bytes.as_ref();
     if !exists(path)? {
@@ -137,7 +138,7 @@ fn copy_access(old: &Metadata, new: &File) -> io::Result<()> {
     Ok(())
 }
 
-/// The refusal to overwrite a file of someone else's.
+/// The error for a file that opsmith did not write and so will not overwrite.
 pub fn foreign(path: &Path) -> Error {
     Error::new(format!("{} exists, and opsmith did not write it", path.display()))
         .help("rename or remove it")
@@ -151,7 +152,7 @@ pub fn create_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), create_dir)
 }
 
-/// Removes a folder and all in it, if it exists.
+/// Removes a folder and its contents. A missing folder is not an error.
 pub fn remove_dir(path: &Path) -> Result<()> {
     match fs::remove_dir_all(path) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
@@ -164,7 +165,7 @@ pub fn set_modified(path: &Path, time: SystemTime) -> Result<()> {
     file.and_then(|file| file.set_modified(time)).doing("write", path)
 }
 
-/// When a file's contents or status last changed. Unlike the modification time, no tool sets this back.
+/// When a file's contents or status last changed. Unlike the modification time, no tool can set this time back.
 pub fn changed_at(metadata: &Metadata) -> SystemTime {
     #[cfg(unix)]
     {
@@ -192,7 +193,7 @@ pub fn is_file(path: &Path) -> Result<bool> {
     Ok(metadata(path)?.is_some_and(|found| found.is_file()))
 }
 
-/// Whether something is at `path`. A link to nothing is an error, and not an absence.
+/// Whether something is at `path`. A broken link is an error.
 pub fn exists(path: &Path) -> Result<bool> {
     match metadata(path)? {
         None if path.is_symlink() => Err(broken_link(path)),
@@ -216,7 +217,7 @@ pub fn real_path(path: &Path) -> Result<PathBuf> {
     dunce::canonicalize(path).doing("read", path)
 }
 
-/// The names in a folder, sorted. A missing folder has none, and an unreadable one is an error.
+/// The names in a folder, sorted. A missing folder has no names. An unreadable folder is an error.
 pub fn list(dir: &Path) -> Result<Vec<OsString>> {
     let mut names = Vec::new();
     match fs::read_dir(dir) {
@@ -227,7 +228,7 @@ pub fn list(dir: &Path) -> Result<Vec<OsString>> {
             }
         }
     }
-    names.sort_unstable();
+    sort(&mut names);
     Ok(names)
 }
 
@@ -242,7 +243,11 @@ pub fn names(dir: &Path) -> Vec<String> {
 
 /// Like [`names`], as paths.
 pub fn entries(dir: &Path) -> Vec<PathBuf> {
-    names(dir).iter().map(|name| dir.join(name)).collect()
+    let mut paths = Vec::new();
+    for name in names(dir) {
+        paths.push(dir.join(name));
+    }
+    paths
 }
 
 /// The last part of a path, as text.

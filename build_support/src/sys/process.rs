@@ -4,12 +4,13 @@ use std::fmt;
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc;
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use super::env::Env;
 use super::error::{Error, IoContext, Result};
+use super::threads::Mailbox;
 
 /// How long a compiler may take to describe itself, on a loaded machine or a network disk.
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -37,16 +38,21 @@ impl Invocation {
     }
 
     pub fn words(&self) -> Vec<String> {
-        [self.program.display().to_string()].into_iter().chain(self.args.iter().cloned()).collect()
+        let mut words = vec![self.program.display().to_string()];
+        words.extend_from_slice(&self.args);
+        words
     }
 
     /// The command, with messages in English because opsmith reads some of them.
     ///
-    /// A compiler cache behind the program's name is told to compile anyway. Its keys miss what
-    /// ours cover, such as a new header that hides another.
+    /// If the program is a link to ccache or sccache, that cache is told to compile anyway. Its keys
+    /// miss changes that ours cover, such as a new header that hides another header.
     pub fn command(&self, env: &Env) -> Command {
         let mut command = env.command(&self.program);
-        command.args(&self.args).env("LC_ALL", "C").envs(self.env.iter().cloned());
+        command.args(&self.args).env("LC_ALL", "C");
+        for (name, value) in &self.env {
+            command.env(name, value);
+        }
         if env.unwatched("OPSMITH_LAUNCHER").is_none() {
             command.env("CCACHE_DISABLE", "1").env("SCCACHE_RECACHE", "1");
         }
@@ -54,10 +60,13 @@ impl Invocation {
     }
 }
 
-/// As one would type it into a shell.
+/// The command line, quoted for a shell.
 impl fmt::Display for Invocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words: Vec<_> = self.words().iter().map(|word| quote(word)).collect();
+        let mut words = self.words();
+        for word in &mut words {
+            *word = quote(word);
+        }
         f.write_str(&words.join(" "))
     }
 }
@@ -67,7 +76,7 @@ pub fn shell_syntax(word: &str) -> Option<char> {
     word.chars().find(|c| !c.is_alphanumeric() && !"-_=+,./:@%".contains(*c))
 }
 
-/// `word` as a shell needs it to stay one word.
+/// Quotes `word` if a shell would otherwise split or expand it.
 pub fn quote(word: &str) -> String {
     if !word.is_empty() && shell_syntax(word).is_none() {
         return word.to_owned();
@@ -77,14 +86,14 @@ pub fn quote(word: &str) -> String {
 
 pub struct Finished {
     pub status: ExitStatus,
-    /// Standard output and standard error, as they came.
+    /// Standard output and standard error, interleaved.
     pub output: String,
-    /// In bytes, of the largest process that it started; zero where unknown.
+    /// The peak bytes of the program or of its largest child. Zero where unknown.
     pub peak_memory: u64,
 }
 
 impl Finished {
-    /// Whether it, or a program that it drove, got signal 9, as from the out-of-memory killer.
+    /// Whether the program or one of its children got signal 9, as from the out-of-memory killer.
     pub fn was_killed(&self) -> bool {
         #[cfg(unix)]
         if std::os::unix::process::ExitStatusExt::signal(&self.status) == Some(libc::SIGKILL) {
@@ -100,7 +109,7 @@ impl Finished {
     }
 }
 
-/// Runs a command to its end. Its output never reaches ours, where Cargo would read directives.
+/// Runs a command to its end. The output is captured, because Cargo would read directives in it.
 pub fn run(command: Command) -> Result<Finished> {
     Started::new(command)?.finish()
 }
@@ -110,21 +119,21 @@ pub fn run(command: Command) -> Result<Finished> {
 pub struct Started {
     program: PathBuf,
     child: Child,
-    /// Gives all of its output, once it has ended.
-    reader: mpsc::Receiver<io::Result<String>>,
-    output: Option<io::Result<String>>,
+    /// Receives the whole output when the program ends.
+    output: Arc<Mailbox<io::Result<String>>>,
 }
 
 impl Started {
     pub fn new(command: Command) -> Result<Self> {
         let program = PathBuf::from(command.get_program());
         let (child, pipe) = spawn(command).doing("run", &program)?;
-        let (sender, reader) = mpsc::channel();
+        let output = Arc::new(Mailbox::new());
+        let sender = output.clone();
         thread::spawn(move || sender.send(read_all(pipe)));
-        Ok(Self { program, child, reader, output: None })
+        Ok(Self { program, child, output })
     }
 
-    /// Has it leave the processor to whatever else wants it.
+    /// Lets the program use only the processor time that other programs leave.
     pub fn lower_priority(&self) {
         #[cfg(unix)]
         // SAFETY: these take no pointers. Threads that the child starts later inherit the value.
@@ -134,13 +143,18 @@ impl Started {
         }
     }
 
-    fn ends_within(&mut self, time: Duration) -> bool {
-        self.output = self.output.take().or_else(|| self.reader.recv_timeout(time).ok());
-        self.output.is_some()
+    pub fn finish(self) -> Result<Finished> {
+        self.finish_within(Duration::MAX)
     }
 
-    pub fn finish(self) -> Result<Finished> {
-        let output = self.output.unwrap_or_else(|| self.reader.recv().map_err(io::Error::other)?);
+    /// Kills the program if it has not ended after `patience`.
+    fn finish_within(mut self, patience: Duration) -> Result<Finished> {
+        let Some(output) = self.output.receive(patience) else {
+            // A process stuck in a driver may outlive the signal, so nothing waits for it.
+            let _ = self.child.kill();
+            let (name, seconds) = (self.program.display(), patience.as_secs());
+            return Err(Error::new(format!("{name} gave no answer in {seconds} s")));
+        };
         let output = output.doing("run", &self.program)?;
         let (status, peak_memory) = wait(self.child).doing("run", &self.program)?;
         Ok(Finished { status, output, peak_memory })
@@ -149,14 +163,9 @@ impl Started {
 
 /// Asks a tool a question that it should answer at once. Failure or silence is an error.
 pub fn ask(command: Command, patience: Duration) -> Result<String> {
-    let mut tool = Started::new(command)?;
+    let tool = Started::new(command)?;
     let name = tool.program.display().to_string();
-    if !tool.ends_within(patience) {
-        // A process stuck in a driver may outlive the signal, so nothing waits for it.
-        let _ = tool.child.kill();
-        return Err(Error::new(format!("{name} gave no answer in {} s", patience.as_secs())));
-    }
-    match tool.finish()? {
+    match tool.finish_within(patience)? {
         Finished { status, output, .. } if status.success() => Ok(output),
         Finished { status, output, .. } => {
             Err(Error::new(format!("{name} failed ({status})")).after(&output))

@@ -1,8 +1,8 @@
 //! Small helpers for the wording of messages and names.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 
+use super::collections::Set;
 use super::error::Error;
 
 /// `items` separated by a comma and a space.
@@ -12,8 +12,11 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
 
 /// Like [`list`], but long lists end in "and N more".
 pub fn short_list(items: impl IntoIterator<Item = impl Display>) -> String {
+    shorten(&strings(items))
+}
+
+fn shorten(items: &[String]) -> String {
     const SHOWN: usize = 4;
-    let items = strings(items);
     match items.len().saturating_sub(SHOWN) {
         0 | 1 => items.join(", "),
         more => format!("{} and {more} more", items[..SHOWN].join(", ")),
@@ -35,11 +38,17 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// A remedy for a word that is not among `known`.
 pub fn suggest(word: &str, known: &[&str]) -> String {
-    let scored = known.iter().map(|name| (strsim::jaro_winkler(word, name), name));
-    match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((score, name)) if score > 0.75 => format!("did you mean `{name}`?"),
-        _ => format!("use one of: {}", list(known)),
+    let (mut best_score, mut best) = (0.0, "");
+    for name in known {
+        let score = strsim::jaro_winkler(word, name);
+        if score >= best_score {
+            (best_score, best) = (score, name);
+        }
     }
+    if best_score > 0.75 {
+        return format!("did you mean `{best}`?");
+    }
+    format!("use one of: {}", known.join(", "))
 }
 
 pub fn unknown_value(word: &str, known: &[&str]) -> Error {
@@ -57,14 +66,14 @@ pub fn identifier(text: &str) -> String {
 }
 
 /// Hands out each name once.
-pub struct Names(BTreeSet<String>);
+pub struct Names(Set<String>);
 
 impl Names {
     pub fn without(reserved: &[&str]) -> Self {
         Self(strings(reserved).into_iter().collect())
     }
 
-    /// `name`, with as many `_` after it as make it new.
+    /// Returns `name`, with `_` appended until it differs from every name taken before.
     pub fn take(&mut self, mut name: String) -> String {
         while !self.0.insert(name.clone()) {
             name.push('_');
@@ -73,8 +82,8 @@ impl Names {
     }
 }
 
-/// A source as text, with CRLF as LF and no byte order mark. What is not UTF-8, as in a Latin-1
-/// comment, is replaced.
+/// A source as text, with CRLF as LF and no byte order mark. Bytes that are not UTF-8, as in a
+/// Latin-1 comment, are replaced.
 pub fn decode_source(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }

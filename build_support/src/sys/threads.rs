@@ -1,7 +1,8 @@
 //! Doing a few things at once. Tasks are boxed, so that spawning a thread is compiled only once.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Scope, ScopedJoinHandle};
+use std::time::Duration;
 
 pub type Task<'a> = Box<dyn FnOnce() + Send + 'a>;
 
@@ -35,6 +36,32 @@ pub fn spawn<'s>(scope: &'s Scope<'s, '_>, task: Task<'s>) -> ScopedJoinHandle<'
 /// Locks a mutex whose value stays valid even if another thread panicked while holding it.
 pub fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A queue from any number of threads to one receiver. An `mpsc` channel would cost 5,000 lines
+/// of LLVM IR for each type of message.
+pub struct Mailbox<T> {
+    messages: Mutex<Vec<T>>,
+    arrival: Condvar,
+}
+
+impl<T> Mailbox<T> {
+    pub fn new() -> Self {
+        Self { messages: Mutex::default(), arrival: Condvar::new() }
+    }
+
+    pub fn send(&self, message: T) {
+        hold(&self.messages).push(message);
+        self.arrival.notify_one();
+    }
+
+    /// Takes the oldest message, waiting at most `timeout` for one to arrive.
+    pub fn receive(&self, timeout: Duration) -> Option<T> {
+        let waited =
+            self.arrival.wait_timeout_while(hold(&self.messages), timeout, |all| all.is_empty());
+        let (mut messages, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        if messages.is_empty() { None } else { Some(messages.remove(0)) }
+    }
 }
 
 /// Runs `here` on this thread and each of `elsewhere` on a new thread. Passes on a task's panic.

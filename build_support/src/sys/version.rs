@@ -13,7 +13,7 @@ use super::text::serde_as_text;
 pub struct Version {
     /// The number before the dot.
     pub major: u32,
-    /// The number after it.
+    /// The number after the dot.
     pub minor: u32,
 }
 
@@ -73,14 +73,23 @@ impl<T: FromStr<Err = Error>> FromStr for Range<T> {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let comparison = |part: &str| {
-            let signed = |&(sign, allowed)| Some((allowed, part.strip_prefix(sign)?));
-            let (allowed, bound) =
-                COMPARISONS.iter().find_map(signed).unwrap_or((&[Ordering::Equal], part));
-            Ok((allowed, bound.trim().parse()?))
-        };
-        text.split(',').map(str::trim).map(comparison).collect::<Result<_>>().map(Self)
+        let mut comparisons = Vec::new();
+        for part in text.split(',') {
+            let (allowed, bound) = split_sign(part.trim());
+            comparisons.push((allowed, bound.trim().parse()?));
+        }
+        Ok(Self(comparisons))
     }
+}
+
+/// Splits `>=80` into the orderings that the sign allows and the bound.
+fn split_sign(comparison: &str) -> (&'static [Ordering], &str) {
+    for (sign, allowed) in &COMPARISONS {
+        if let Some(bound) = comparison.strip_prefix(sign) {
+            return (allowed, bound);
+        }
+    }
+    (&[Ordering::Equal], comparison)
 }
 
 impl<T: fmt::Display> fmt::Display for Range<T> {

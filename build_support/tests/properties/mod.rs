@@ -5,6 +5,7 @@
 #![allow(clippy::disallowed_methods, reason = "tests are no build script")]
 
 mod architectures;
+mod collections;
 mod locks;
 mod parsers;
 mod resolver;
