@@ -1,12 +1,13 @@
-//! Reads back the Rust that bindgen wrote, so that a build knows it without libclang.
+//! Reads back the Rust that bindgen wrote, so that a build knows its types and functions without libclang.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::layout::DataModel;
-use super::tokens::{Syntax, Token, closing, find, span, spells, split_at_commas, tokenize};
+use super::tokens::{
+    Syntax, Token, closing, find, span, spells, split_at_commas, text_at, tokenize,
+};
+use crate::sys::collections::Map;
 
-#[derive(Clone)]
 pub enum Type<'a> {
     Void,
     /// The size is in bytes. Whether C's `char` and enums are signed depends on the target.
@@ -41,6 +42,7 @@ pub struct Record<'a> {
     pub fields: Vec<(&'a str, Type<'a>)>,
 }
 
+/// A function in an `extern` block.
 pub struct Function<'a> {
     pub symbol: &'a str,
     pub parameters: Vec<Type<'a>>,
@@ -69,7 +71,7 @@ pub struct Place<'a> {
 
 pub struct Items<'a> {
     pub places: Vec<Place<'a>>,
-    pub types: BTreeMap<&'a str, Shape<'a>>,
+    pub types: Map<&'a str, Shape<'a>>,
     pub functions: Vec<Function<'a>>,
     pub(super) model: DataModel,
 }
@@ -83,16 +85,16 @@ struct Attributes<'t, 'a> {
 }
 
 impl<'a> Items<'a> {
-    /// As they are on 64-bit Linux.
+    /// Reads `code` with the sizes of 64-bit Linux.
     pub fn read(code: &'a str) -> Self {
         Self::read_for("x86_64-unknown-linux-gnu", code)
     }
 
-    /// As they are on the target with this triple.
+    /// Reads `code` with the sizes of the target `triple`.
     pub fn read_for(triple: &str, code: &'a str) -> Self {
         let model = DataModel::of(triple);
         let mut items =
-            Self { places: Vec::new(), types: BTreeMap::new(), functions: Vec::new(), model };
+            Self { places: Vec::new(), types: Map::new(), functions: Vec::new(), model };
         items.add_all(&tokenize(code, Syntax::Rust), 0);
         items
     }
@@ -122,7 +124,10 @@ impl<'a> Items<'a> {
         ];
         let at = find(item, &keywords)?;
         let (name, rest) = (item.get(at + 1)?.text, item.get(at + 2..item.len() - 1)?);
-        let inside = find(item, &["{"]).map_or(&[][..], |open| &item[open + 1..item.len() - 1]);
+        let inside = match find(item, &["{"]) {
+            Some(open) => &item[open + 1..item.len() - 1],
+            None => &[],
+        };
         let shape = match item[at].text {
             "extern" => {
                 self.add_all(inside, rest.first()?.end());
@@ -168,13 +173,15 @@ impl<'a> Items<'a> {
 
     fn function(&self, symbol: &'a str, signature: &[Token<'a>]) -> Function<'a> {
         let close = closing(signature, 0);
-        let list = &signature[1..close];
-        Function {
-            symbol,
-            parameters: self.typed_names(list).into_iter().map(|(_, each)| each).collect(),
-            is_variadic: split_at_commas(list).iter().any(|each| each[0].text == "."),
-            result: self.parse(signature.get(close + 3..).unwrap_or_default()),
+        let (list, mut parameters) = (&signature[1..close], Vec::new());
+        for (_, parameter) in self.typed_names(list) {
+            parameters.push(parameter);
         }
+        let is_variadic =
+            matches!(split_at_commas(list).last(), Some(last) if spells(&last[..1], &["."]));
+        // The result follows `) ->`.
+        let result = self.parse(&signature[signature.len().min(close + 3)..]);
+        Function { symbol, parameters, is_variadic, result }
     }
 
     /// Reads `name: Type, ...`.
@@ -195,8 +202,7 @@ impl<'a> Items<'a> {
             [] => return Type::Void,
             [star, _, target @ ..] if star.text == "*" => return Type::Pointer(boxed(target)),
             [open, item @ .., _, length, _] if open.text == "[" => {
-                let length = length.text.trim_end_matches("usize").parse();
-                return length.map_or(Type::Generic, |length| Type::Array(boxed(item), length));
+                return self.array(item, length);
             }
             [module, _, _, name] if name.text == "Type" => return Type::Named(module.text),
             _ => {}
@@ -213,11 +219,15 @@ impl<'a> Items<'a> {
             ("__BindgenUnionField" | "PhantomData", _) => {
                 Type::Array(Box::new(self.by_name("u8")), 0)
             }
-            ("__BindgenOpaqueArray", [item, [length]]) => {
-                let length = length.text.trim_end_matches("usize").parse();
-                length.map_or(Type::Generic, |length| Type::Array(boxed(item), length))
-            }
+            ("__BindgenOpaqueArray", [item, [length]]) => self.array(item, length),
             _ => Type::Generic,
+        }
+    }
+
+    fn array(&self, item: &[Token<'a>], length: &Token) -> Type<'a> {
+        match length.text.trim_end_matches("usize").parse() {
+            Ok(length) => Type::Array(Box::new(self.parse(item)), length),
+            Err(_) => Type::Generic,
         }
     }
 
@@ -238,18 +248,18 @@ impl<'a> Items<'a> {
         };
         Type::Integer {
             size,
-            is_signed: Some(!name.trim_start_matches("c_").starts_with(['u', 'b'])),
+            is_signed: Some(!name.trim_start_matches("c_").starts_with('u') && name != "bool"),
         }
     }
 }
 
-/// An item ends at a `;`, or at braces that none follows.
+/// An item ends at a `;`, or at a closing brace with no `;` after it.
 fn length_of_item(tokens: &[Token]) -> usize {
     let mut at = 0;
     while at < tokens.len() {
         let first = tokens[at].text;
         at = closing(tokens, at) + 1;
-        if first == ";" || first == "{" && tokens.get(at).is_none_or(|next| next.text != ";") {
+        if first == ";" || first == "{" && text_at(tokens, at) != ";" {
             break;
         }
     }
@@ -257,18 +267,18 @@ fn length_of_item(tokens: &[Token]) -> usize {
 }
 
 impl<'t, 'a> Attributes<'t, 'a> {
-    /// Removes them from the start of `tokens`.
+    /// Removes the attributes from the start of `tokens`.
     fn take(tokens: &mut &'t [Token<'a>]) -> Self {
         let mut attributes = Self::default();
         while tokens.len() > 3 && tokens[0].text == "#" {
             let (attribute, rest) = tokens.split_at(closing(tokens, 1) + 1);
             let arguments = attribute.get(4..attribute.len() - 2).unwrap_or_default();
-            match (attribute.get(2).map(|name| name.text), attribute.get(4)) {
-                (Some("repr"), _) => attributes.repr.extend_from_slice(arguments),
-                (Some("derive"), _) => attributes.derives = Some(arguments),
-                (Some("link_name"), Some(name)) => {
-                    attributes.link_name =
-                        Some(name.text.trim_matches('"').trim_start_matches("\\u{1}"));
+            match text_at(attribute, 2) {
+                "repr" => attributes.repr.extend_from_slice(arguments),
+                "derive" => attributes.derives = Some(arguments),
+                "link_name" => {
+                    let name = text_at(attribute, 4).trim_matches('"');
+                    attributes.link_name = Some(name.trim_start_matches("\\u{1}"));
                 }
                 _ => {}
             }
@@ -279,8 +289,7 @@ impl<'t, 'a> Attributes<'t, 'a> {
 
     /// The number in `align(8)` or `packed(2)`. A bare `packed` means 1.
     fn repr_argument(&self, name: &str) -> Option<u64> {
-        let number = self.repr.get(find(&self.repr, &[name])? + 2);
-        Some(number.and_then(|number| number.text.parse().ok()).unwrap_or(1))
+        Some(text_at(&self.repr, find(&self.repr, &[name])? + 2).parse().unwrap_or(1))
     }
 }
 

@@ -42,7 +42,7 @@ impl<'a> Items<'a> {
         of
     }
 
-    /// `None` for a type that has none, or is generic.
+    /// `None` for `void`, and for an opaque or generic type.
     pub fn layout(&self, of: &Type<'a>) -> Option<Layout> {
         match *self.resolve(of) {
             Type::Void | Type::Generic => None,
@@ -53,7 +53,8 @@ impl<'a> Items<'a> {
                 Some(Layout { size: self.model.pointer_size, align: self.model.pointer_size })
             }
             Type::Array(ref item, length) => {
-                self.layout(item).map(|item| Layout { size: item.size * length, ..item })
+                let item = self.layout(item)?;
+                Some(Layout { size: item.size * length, ..item })
             }
             Type::Named(_) => Some(self.arrange(self.record(of)?)?.0),
         }
@@ -83,7 +84,8 @@ impl<'a> Items<'a> {
         Some((Layout { size: end.next_multiple_of(align), align }, offsets))
     }
 
-    /// Adds to `names` the types that a value of `of` consists of, or can also point to.
+    /// Adds to `names` the types that a value of `of` consists of. With `past_pointers`, it also
+    /// adds the types that the value can point to.
     pub fn collect_names(&self, of: &Type<'a>, past_pointers: bool, names: &mut Vec<&'a str>) {
         match of {
             Type::Array(item, _) => self.collect_names(item, past_pointers, names),
@@ -104,7 +106,7 @@ impl<'a> Items<'a> {
         }
     }
 
-    /// The types that a value of `of` consists of, itself first.
+    /// The types that a value of `of` consists of, starting with `of` itself.
     pub fn parts(&self, of: &Type<'a>) -> Vec<&'a str> {
         let mut names = Vec::new();
         self.collect_names(of, false, &mut names);

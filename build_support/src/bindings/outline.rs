@@ -1,6 +1,6 @@
 //! Finds where the declarations of C or C++ start and end. What they mean is left to a compiler.
 
-use super::tokens::{Token, closing, find, spells};
+use super::tokens::{Token, closing, find, find_last, spells, text_at};
 
 /// Words that take parentheses without being a function's name.
 const SPECIFIERS: [&str; 9] = [
@@ -17,17 +17,17 @@ const SPECIFIERS: [&str; 9] = [
 
 /// One declaration, outside any function or type unless it comes from [`Definition::members`].
 pub struct Declaration<'t> {
-    /// All up to a function's body, or up to the `;`.
+    /// The tokens up to a function's body, or up to the `;`.
     pub head: &'t [Token<'t>],
     /// A function's body with its braces, or nothing.
     pub body: &'t [Token<'t>],
-    /// The offset at which it ends.
+    /// The byte offset at which the declaration ends.
     pub end: usize,
-    /// The namespaces around it, outermost first. One without a name is empty.
+    /// The enclosing namespaces, outermost first. An anonymous namespace has an empty name.
     pub namespaces: Vec<&'t str>,
     /// How many braces are open around it.
     pub depth: usize,
-    /// Whether it, or a block around it, says `extern "C"`.
+    /// Whether the declaration, or a block around it, says `extern "C"`.
     pub has_c_linkage: bool,
 }
 
@@ -37,7 +37,7 @@ pub struct Definition<'t> {
     pub tag: Option<&'t str>,
     /// What stands between the braces.
     pub inside: &'t [Token<'t>],
-    /// What follows them.
+    /// What follows the braces.
     pub declarators: &'t [Token<'t>],
 }
 
@@ -64,7 +64,8 @@ pub fn outline<'t>(tokens: &'t [Token<'t>]) -> Vec<Declaration<'t>> {
         match (bracket, last) {
             (b'}', _) => blocks.truncate((blocks.len() - 1).max(1)),
             _ if is_block => {
-                let namespaces = [&around.namespaces[..], &namespaces_opened(head)].concat();
+                let mut namespaces = around.namespaces.clone();
+                namespaces.append(&mut namespaces_opened(head));
                 blocks.push(Block { namespaces, has_c_linkage });
             }
             (_, None) => {
@@ -73,7 +74,7 @@ pub fn outline<'t>(tokens: &'t [Token<'t>]) -> Vec<Declaration<'t>> {
             }
             (_, Some(last)) => {
                 // The handlers of `void f() try { }` are part of its body.
-                let open = at - usize::from(head.last().is_some_and(|word| word.text == "try"));
+                let open = at - usize::from(matches!(head, [.., word] if word.text == "try"));
                 if open > start {
                     declarations.push(Declaration {
                         head: &tokens[start..open],
@@ -97,7 +98,7 @@ pub fn outline<'t>(tokens: &'t [Token<'t>]) -> Vec<Declaration<'t>> {
 fn end_of_body(tokens: &[Token], start: usize, open: usize) -> Option<usize> {
     let head = &tokens[start..open];
     let mut close = closing(tokens, open);
-    let next = tokens.get(close + 1).map_or("", |next| next.text);
+    let next = text_at(tokens, close + 1);
     // A template's `<` and `>` need not pair up, but a class that it defines ends in `;`.
     let is_function_template = matches!(head, [first, .., last] if first.text == "template" && last.text == ")")
         && !matches!(next, ";" | "__attribute__");
@@ -106,8 +107,7 @@ fn end_of_body(tokens: &[Token], start: usize, open: usize) -> Option<usize> {
     if !is_body || matches!(next, "," | "{" | "(" | "." | ">" | "&" | "|") {
         return None;
     }
-    while tokens.get(close + 1).is_some_and(|next| next.text == "catch") && close + 3 < tokens.len()
-    {
+    while text_at(tokens, close + 1) == "catch" && close + 3 < tokens.len() {
         close = closing(tokens, (closing(tokens, close + 2) + 1).min(tokens.len() - 1));
     }
     Some(close)
@@ -115,7 +115,7 @@ fn end_of_body(tokens: &[Token], start: usize, open: usize) -> Option<usize> {
 
 /// Whether the braces after `head` belong to `requires requires (T x) { ... }`.
 fn ends_in_requirement(head: &[Token]) -> bool {
-    let Some(at) = head.iter().rposition(|word| word.text == "requires") else { return false };
+    let Some(at) = find_last(head, "requires") else { return false };
     at + 1 == head.len()
         || at > 0
             && matches!(head[at - 1].text, "requires" | "&" | "|" | "=")
@@ -142,7 +142,7 @@ fn is_function(head: &[Token]) -> bool {
     false
 }
 
-/// Whether `head` names C's linkage, if it names any.
+/// Whether `head` says `extern "C"`. `None` if it names no linkage.
 fn linkage(head: &[Token]) -> Option<bool> {
     let language = head.get(find(&head[..head.len().min(8)], &["extern"])? + 1)?.text;
     language.starts_with('"').then_some(language == "\"C\"")
@@ -150,7 +150,7 @@ fn linkage(head: &[Token]) -> Option<bool> {
 
 fn opens_block(head: &[Token]) -> bool {
     matches!(head, [.., word, language] if word.text == "extern" && language.text.starts_with('"'))
-        || find(head, &["namespace", "{"]).is_some_and(|at| head[at].text == "namespace")
+        || matches!(find(head, &["namespace", "{"]), Some(at) if head[at].text == "namespace")
 }
 
 fn namespaces_opened<'t>(head: &[Token<'t>]) -> Vec<&'t str> {
@@ -176,7 +176,7 @@ pub fn names_outside_brackets<'t>(tokens: &[Token<'t>]) -> Vec<&'t str> {
 }
 
 impl<'t> Declaration<'t> {
-    /// The index in `head` of the name of each function that it declares.
+    /// The index in `head` of the name of each declared function.
     pub fn functions(&self) -> Vec<usize> {
         let (head, mut names, mut depth) = (self.head, Vec::new(), 0);
         for at in 0..head.len() {
@@ -198,14 +198,14 @@ impl<'t> Declaration<'t> {
         names
     }
 
-    /// The type that it defines, unless that is a template.
+    /// The type that this declaration defines. Templates are left out.
     pub fn definition(&self) -> Option<Definition<'t>> {
         let (head, open) = (self.head, find(self.head, &["{"])?);
         let keyword = find(&head[..open], &["struct", "class", "union", "enum"])?;
         if !self.body.is_empty() || spells(&head[..open], &["template", "="]) {
             return None;
         }
-        let before_bases = find(&head[keyword..open], &[":"]).map_or(open, |at| keyword + at);
+        let before_bases = keyword + find(&head[keyword..open], &[":"]).unwrap_or(open - keyword);
         let names = names_outside_brackets(&head[keyword + 1..before_bases]);
         let close = closing(head, open);
         Some(Definition {

@@ -1,4 +1,4 @@
-//! Splits C, C++ or generated Rust into tokens, as coarsely as finding declarations allows.
+//! Splits C, C++ or generated Rust into tokens, just finely enough to find declarations.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use std::ops::Range;
 #[derive(Clone, Copy)]
 pub struct Token<'a> {
     pub text: &'a str,
-    /// Its offset in the text.
+    /// The byte offset at which the token starts.
     pub at: usize,
 }
 
@@ -30,7 +30,7 @@ pub enum Syntax {
 pub fn tokenize(text: &str, syntax: Syntax) -> Vec<Token<'_>> {
     let (bytes, is_c) = (text.as_bytes(), syntax == Syntax::C);
     let (mut tokens, mut at, mut is_directive) = (Vec::new(), 0, false);
-    let past = |from: usize, end: &str| text[from..].find(end).map(|at| from + at + end.len());
+    let past = |from: usize, end: &str| Some(from + text[from..].find(end)? + end.len());
     while at < bytes.len() {
         let start = at;
         at += 1;
@@ -42,7 +42,7 @@ pub fn tokenize(text: &str, syntax: Syntax) -> Vec<Token<'_>> {
             0..=b' ' => continue,
             b'#' if is_c => is_directive = true,
             b'/' if bytes.get(at) == Some(&b'/') => {
-                at = past(at, "\n").map_or(bytes.len(), |end| end - 1);
+                at = past(at, "\n").unwrap_or(bytes.len() + 1) - 1;
                 continue;
             }
             b'/' if bytes.get(at) == Some(&b'*') => {
@@ -126,9 +126,28 @@ pub fn split_at_commas<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> 
 
 /// The index of the first token that is one of `words`.
 pub fn find(tokens: &[Token], words: &[&str]) -> Option<usize> {
-    tokens.iter().position(|token| words.contains(&token.text))
+    let mut at = 0;
+    while at < tokens.len() && !words.contains(&tokens[at].text) {
+        at += 1;
+    }
+    (at < tokens.len()).then_some(at)
 }
 
+/// The index of the last token that is `word`.
+pub fn find_last(tokens: &[Token], word: &str) -> Option<usize> {
+    let mut end = tokens.len();
+    while end > 0 && tokens[end - 1].text != word {
+        end -= 1;
+    }
+    end.checked_sub(1)
+}
+
+/// The text of the token at `index`. It is empty past the last token.
+pub fn text_at<'a>(tokens: &[Token<'a>], index: usize) -> &'a str {
+    if index < tokens.len() { tokens[index].text } else { "" }
+}
+
+/// Whether any of `tokens` is one of `words`.
 pub fn spells(tokens: &[Token], words: &[&str]) -> bool {
     find(tokens, words).is_some()
 }

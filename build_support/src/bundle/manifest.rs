@@ -1,4 +1,4 @@
-//! What an operator was built from and for.
+//! A product's manifest, and its TOML form in bundles and in the lock.
 
 use crate::backend::Backend;
 use crate::backend::cuda::arch::Image;
@@ -20,7 +20,7 @@ use crate::sys::version::Version;
 pub struct Manifest {
     /// The version of the bundle format.
     pub format: u32,
-    /// What compiled it.
+    /// The back end that compiled the operator.
     pub backend: Backend,
     /// The operator's digest in the lock.
     pub plan_digest: Digest,
@@ -61,17 +61,27 @@ pub struct Manifest {
 impl Manifest {
     /// The manifest of an operator that has no code yet.
     pub(crate) fn new(needs: Needs, target: &Target) -> Self {
+        let mut manifest = Self::empty(super::FORMAT, needs.backend, needs.plan_digest);
+        manifest.bindings_digest = needs.bindings_digest;
+        manifest.features = needs.features;
+        manifest.target = target.triple.clone();
+        manifest.os = target.os.clone();
+        manifest.arch = target.arch.clone();
+        manifest
+    }
+
+    fn empty(format: u32, backend: Backend, plan_digest: Digest) -> Self {
         Self {
-            format: super::FORMAT,
-            backend: needs.backend,
-            plan_digest: needs.plan_digest,
-            bindings_digest: needs.bindings_digest,
-            features: needs.features,
+            format,
+            backend,
+            plan_digest,
+            bindings_digest: None,
+            features: Vec::new(),
             cfg: Vec::new(),
             link: Vec::new(),
-            target: target.triple.clone(),
-            os: target.os.clone(),
-            arch: target.arch.clone(),
+            target: String::new(),
+            os: String::new(),
+            arch: String::new(),
             glibc: None,
             libstdcxx: None,
             toolkit: None,
@@ -84,9 +94,11 @@ impl Manifest {
         }
     }
 
-    /// The generated module's `ARCHS`.
+    /// The `ARCHS` of the generated Rust module.
     pub(crate) fn architectures(&self) -> Vec<String> {
-        [images::names(&self.images), strings(&self.rocm)].concat()
+        let mut names = images::names(&self.images);
+        names.append(&mut strings(&self.rocm));
+        names
     }
 
     pub(crate) fn of_locked(bundle: &LockedBundle) -> Result<Self> {
@@ -100,59 +112,62 @@ impl Manifest {
 
     pub(super) fn read(node: &Node) -> Result<Self> {
         let table = node.open_table()?;
-        Ok(Self {
-            format: table.required("format")?.integer()?,
-            backend: table.required("backend")?.parsed()?,
-            plan_digest: table.required("plan_digest")?.parsed()?,
-            bindings_digest: table.optional("bindings_digest", Node::parsed)?,
-            features: table.list("features", Node::string)?,
-            cfg: table.list("cfg", Node::parsed)?,
-            link: table.list("link", Node::parsed)?,
-            target: table.required("target")?.string()?,
-            os: table.required("os")?.string()?,
-            arch: table.required("arch")?.string()?,
-            glibc: table.optional("glibc", Node::parsed)?,
-            libstdcxx: table.optional("libstdcxx", Node::parsed)?,
-            toolkit: table.optional("toolkit", Node::parsed)?,
-            images: table.list("images", Node::parsed)?,
-            rocm: table.list("rocm", Node::parsed)?,
-            native_only: table.flag("native_only")?,
-            uses_cpp: table.flag("uses_cpp")?,
-            uses_cudart: table.flag("uses_cudart")?,
-            needs_toolkit: table.flag("needs_toolkit")?,
-        })
+        let mut manifest = Self::empty(
+            table.required("format")?.integer()?,
+            table.required("backend")?.parsed()?,
+            table.required("plan_digest")?.parsed()?,
+        );
+        manifest.bindings_digest = table.optional("bindings_digest", Node::parsed)?;
+        manifest.features = table.list("features", Node::string)?;
+        manifest.cfg = table.list("cfg", Node::parsed)?;
+        manifest.link = table.list("link", Node::parsed)?;
+        manifest.target = table.required("target")?.string()?;
+        manifest.os = table.required("os")?.string()?;
+        manifest.arch = table.required("arch")?.string()?;
+        manifest.glibc = table.optional("glibc", Node::parsed)?;
+        manifest.libstdcxx = table.optional("libstdcxx", Node::parsed)?;
+        manifest.toolkit = table.optional("toolkit", Node::parsed)?;
+        manifest.images = table.list("images", Node::parsed)?;
+        manifest.rocm = table.list("rocm", Node::parsed)?;
+        manifest.native_only = table.flag("native_only")?;
+        manifest.uses_cpp = table.flag("uses_cpp")?;
+        manifest.uses_cudart = table.flag("uses_cudart")?;
+        manifest.needs_toolkit = table.flag("needs_toolkit")?;
+        Ok(manifest)
     }
 
-    /// Keys and TOML values, sorted, without those that are absent, empty or false.
+    /// The keys in alphabetical order, with their TOML values. Absent, empty and false values are left out.
     pub(super) fn entries(&self) -> Vec<(&'static str, String)> {
         let optional = |value: Option<Version>| value.map(quoted).unwrap_or_default();
-        let mut entries = vec![
-            ("format", self.format.to_string()),
-            ("backend", quoted(self.backend)),
-            ("plan_digest", quoted(self.plan_digest)),
-            ("bindings_digest", self.bindings_digest.map(quoted).unwrap_or_default()),
-            ("features", quoted_list(&self.features)),
-            ("cfg", quoted_list(&self.cfg)),
-            ("link", quoted_list(&self.link)),
-            ("target", quoted(&self.target)),
-            ("os", quoted(&self.os)),
-            ("arch", quoted(&self.arch)),
-            ("glibc", optional(self.glibc)),
-            ("libstdcxx", optional(self.libstdcxx)),
-            ("toolkit", optional(self.toolkit)),
-            ("images", quoted_list(&self.images)),
-            ("rocm", quoted_list(&self.rocm)),
-            ("native_only", self.native_only.to_string()),
-            ("uses_cpp", self.uses_cpp.to_string()),
-            ("uses_cudart", self.uses_cudart.to_string()),
-            ("needs_toolkit", self.needs_toolkit.to_string()),
-        ];
-        entries.retain(|(_, value)| !["", "[]", "false"].contains(&value.as_str()));
-        entries.sort();
+        let mut entries = Vec::new();
+        let mut add = |key, value: String| {
+            if !matches!(value.as_str(), "" | "[]" | "false") {
+                entries.push((key, value));
+            }
+        };
+        add("arch", quoted(&self.arch));
+        add("backend", quoted(self.backend));
+        add("bindings_digest", self.bindings_digest.map(quoted).unwrap_or_default());
+        add("cfg", quoted_list(&self.cfg));
+        add("features", quoted_list(&self.features));
+        add("format", self.format.to_string());
+        add("glibc", optional(self.glibc));
+        add("images", quoted_list(&self.images));
+        add("libstdcxx", optional(self.libstdcxx));
+        add("link", quoted_list(&self.link));
+        add("native_only", self.native_only.to_string());
+        add("needs_toolkit", self.needs_toolkit.to_string());
+        add("os", quoted(&self.os));
+        add("plan_digest", quoted(self.plan_digest));
+        add("rocm", quoted_list(&self.rocm));
+        add("target", quoted(&self.target));
+        add("toolkit", optional(self.toolkit));
+        add("uses_cpp", self.uses_cpp.to_string());
+        add("uses_cudart", self.uses_cudart.to_string());
         entries
     }
 
-    /// As the lock copies it.
+    /// The manifest as an inline table, which is how the lock holds it.
     pub(crate) fn to_inline(&self) -> String {
         inline(self.entries())
     }

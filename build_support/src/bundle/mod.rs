@@ -21,28 +21,26 @@ pub const MAX_SIZE: u64 = 4 << 30;
 
 const MANIFEST: &str = "manifest.toml";
 
-/// A bundle's bytes. Members are looked up by name and never become paths, so none can
-/// leave the folder that it is unpacked to.
+/// A bundle's bytes. Members are looked up by name and never become paths, so no member can
+/// be written outside the folder that the bundle is unpacked to.
 pub struct Bundle {
     pub manifest: Manifest,
     pub bytes: Vec<u8>,
-    /// Where it was read from.
+    /// The file that the bundle was read from.
     pub path: PathBuf,
 }
 
 impl Bundle {
-    /// The bytes of a bundle that holds `members`. They depend on nothing else.
+    /// The bytes of a bundle that holds `members`. The same arguments give the same bytes.
     pub fn pack(manifest: &Manifest, members: &[(String, Vec<u8>)]) -> Vec<u8> {
-        let hashes = members
-            .iter()
-            .map(|(name, bytes)| (name.as_str(), document::quoted(Digest::of(bytes))));
-        let text = format!(
-            "{}\n[files]\n{}",
-            document::lines(manifest.entries()),
-            document::lines(hashes)
-        );
-        let members = members.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice()));
-        ar::pack([(MANIFEST, text.as_bytes())].into_iter().chain(members))
+        let (mut hashes, mut contents) = (Vec::new(), Vec::new());
+        for (name, bytes) in members {
+            hashes.push((name.as_str(), document::quoted(Digest::of(bytes))));
+            contents.push((name.as_str(), bytes.as_slice()));
+        }
+        let text = document::lines(manifest.entries()) + "\n[files]\n" + &document::lines(hashes);
+        contents.insert(0, (MANIFEST, text.as_bytes()));
+        ar::pack(contents)
     }
 
     /// Reads the file at `path`, if it is the bundle that the lock records.
@@ -72,7 +70,7 @@ impl Bundle {
     }
 }
 
-/// The places where a build looks for bundles. It never downloads.
+/// The places where a build looks for bundles. A build never downloads a bundle.
 pub struct Shelf {
     package: PathBuf,
     prebuilt: Option<PathBuf>,
@@ -82,7 +80,9 @@ pub struct Shelf {
 impl Shelf {
     pub fn new(package: &Path, env: &Env) -> Result<Self> {
         let prebuilt = env.path("OPSMITH_PREBUILT").map(|dir| package.join(dir));
-        if let Some(dir) = prebuilt.as_ref().filter(|dir| !dir.is_dir()) {
+        if let Some(dir) = &prebuilt
+            && !dir.is_dir()
+        {
             return Err(Error::new(format!("OPSMITH_PREBUILT={} is not a folder", dir.display()))
                 .help("correct it, or unset it"));
         }
@@ -93,7 +93,7 @@ impl Shelf {
         format!("{id}.{EXTENSION}")
     }
 
-    /// Where `cargo opsmith fetch` puts it.
+    /// Where `cargo opsmith fetch` puts a bundle.
     pub fn download_path(&self, bundle: &LockedBundle) -> Option<PathBuf> {
         Some(
             self.downloads
@@ -104,11 +104,14 @@ impl Shelf {
     }
 
     pub fn find(&self, bundle: &LockedBundle) -> Option<PathBuf> {
-        let in_package = bundle.path.as_ref().map(|path| self.package.join(path.relative()));
-        let named = self.prebuilt.as_ref().map(|dir| dir.join(Self::file_name(&bundle.id)));
-        [named, in_package, self.download_path(bundle)]
-            .into_iter()
-            .flatten()
-            .find(|path| path.is_file())
+        let mut places = Vec::new();
+        if let Some(dir) = &self.prebuilt {
+            places.push(dir.join(Self::file_name(&bundle.id)));
+        }
+        if let Some(path) = &bundle.path {
+            places.push(self.package.join(path.relative()));
+        }
+        places.extend(self.download_path(bundle));
+        places.into_iter().find(|path| path.is_file())
     }
 }

@@ -21,25 +21,25 @@ pub fn link(
     out: &mut Directives,
 ) -> Result<()> {
     let Machine { env, target, .. } = machine;
-    // A variable counts even if it is empty, which asks for no library.
-    let first_set = |name| {
-        let spellings = host::spellings(name, target);
-        spellings.iter().for_each(|spelling| env.watch(spelling));
-        spellings.into_iter().find(|spelling| env.names().any(|set| set == spelling))
+    let variable = first_set("CXXSTDLIB", machine);
+    let is_static =
+        matches!(first_set("CXXSTDLIB_STATIC", machine), Some(name) if env.is_on(&name));
+    let library = match &variable {
+        Some(name) => env.text(name),
+        None => usual(target).map(str::to_owned),
     };
-    let named = first_set("CXXSTDLIB").map(|variable| env.text(&variable));
-    let is_static = first_set("CXXSTDLIB_STATIC").is_some_and(|variable| env.is_on(&variable));
-    let is_named = named.is_some();
-    let Some(library) = named.unwrap_or(usual(target).map(str::to_owned)) else { return Ok(()) };
+    let Some(library) = library else { return Ok(()) };
 
     let newer = if library.ends_with(GNU) { newer_than_linker(compilers, machine) } else { None };
     let archive = newer.and_then(|compiler| find(compiler, "libstdc++.a", env));
     if let Some(archive) = &archive {
-        // Its own folder also holds a libgcc, which is not for the linker to take.
+        // The archive is copied, because its folder also holds a libgcc that must not be linked.
         let copy = layout.libraries.join(files::name(archive));
         std::fs::copy(archive, &copy).doing("copy", archive)?;
         out.watch(archive);
-    } else if let Some(compiler) = newer.filter(|_| !is_named) {
+    } else if let Some(compiler) = newer
+        && variable.is_none()
+    {
         let (compiler, triple) =
             (compiler.display(), target.triple.to_uppercase().replace('-', "_"));
         return Err(Error::new(format!(
@@ -61,6 +61,18 @@ pub fn link(
     Ok(())
 }
 
+/// The first spelling of the variable `name` that is set. An empty variable counts too.
+fn first_set(name: &str, Machine { env, target, .. }: &Machine) -> Option<String> {
+    let mut first = None;
+    for spelling in host::spellings(name, target) {
+        env.watch(&spelling);
+        if first.is_none() && env.names().any(|set| *set == spelling) {
+            first = Some(spelling);
+        }
+    }
+    first
+}
+
 /// The library that the target's compilers use, if it must be named.
 fn usual(target: &Target) -> Option<&'static str> {
     match target.os.as_str() {
@@ -71,20 +83,26 @@ fn usual(target: &Target) -> Option<&'static str> {
     }
 }
 
-/// The one of `compilers` with the newest libstdc++, if Rust's linker has an older one. Its code can
-/// link against the older library and then crash, and the loader would not find its own shared one.
+/// The compiler with the newest libstdc++, if that library is newer than the one of Rust's linker.
+/// The compiler's code could link against the older library and then crash. Linking the newer shared
+/// library is no remedy, because the loader would not find it.
 fn newer_than_linker<'a>(compilers: &[&'a Path], machine: &Machine) -> Option<&'a Path> {
     let Machine { env, target, .. } = machine;
     let linker = match env.unwatched("RUSTC_LINKER") {
         Some(linker) => env.which(linker)?,
         None => env.which("cc").filter(|_| !target.is_cross())?,
     };
-    // The file behind the link is named as in libstdc++.so.6.0.30.
+    // The symbolic link leads to a file such as libstdc++.so.6.0.30.
     let release = |compiler: &Path| -> Option<u32> {
         files::name(&find(compiler, "libstdc++.so.6", env)?).rsplit('.').next()?.parse().ok()
     };
-    let others = compilers.iter().filter(|compiler| !is_twin(compiler, &linker));
-    let (newest, compiler) = others.map(|compiler| (release(compiler), *compiler)).max()?;
+    let mut newest = None;
+    for &compiler in compilers {
+        if !is_twin(compiler, &linker) {
+            newest = newest.max(Some((release(compiler), compiler)));
+        }
+    }
+    let (newest, compiler) = newest?;
     (newest? > release(&linker)?).then_some(compiler)
 }
 

@@ -15,10 +15,18 @@ pub fn link(
     machine: &Machine,
     out: &mut Directives,
 ) -> Result<()> {
-    let archived: Vec<_> = products.iter().filter(|product| product.archive.is_some()).collect();
-    for product in &archived {
-        out.search(&layout.libraries);
-        out.link(Linkage::Static, &product.library);
+    let (mut uses_cpp, mut compilers) = (false, Vec::<&Path>::new());
+    for product in products {
+        if product.archive.is_some() {
+            out.search(&layout.libraries);
+            out.link(Linkage::Static, &product.library);
+            uses_cpp |= product.manifest.uses_cpp;
+        }
+        for compiler in &product.cpp_compilers {
+            if !compilers.contains(&compiler.as_path()) {
+                compilers.push(compiler);
+            }
+        }
     }
     for product in products {
         for library in &product.manifest.link {
@@ -26,22 +34,15 @@ pub fn link(
         }
     }
     for &backend in Backend::ALL {
-        let mut own = archived.clone();
-        own.retain(|product| product.manifest.backend == backend);
+        let mut own = Vec::new();
+        for product in products {
+            if product.archive.is_some() && product.manifest.backend == backend {
+                own.push(product);
+            }
+        }
         if !own.is_empty() {
             backend.builder().link_runtime(&own, layout, machine, out)?;
         }
     }
-    if archived.iter().any(|product| product.manifest.uses_cpp) {
-        let mut compilers: Vec<&Path> = Vec::new();
-        for product in &archived {
-            for compiler in &product.cpp_compilers {
-                if !compilers.contains(&compiler.as_path()) {
-                    compilers.push(compiler);
-                }
-            }
-        }
-        cpp_runtime::link(&compilers, layout, machine, out)?;
-    }
-    Ok(())
+    if uses_cpp { cpp_runtime::link(&compilers, layout, machine, out) } else { Ok(()) }
 }

@@ -55,13 +55,17 @@ impl ProgressFile {
     }
 
     pub fn write(&self, snapshot: &Snapshot) {
-        // A build does not depend on being watched.
-        let _ = self.0.as_ref().map(|path| files::replace(path, snapshot.to_json().dump()));
+        // A failure to show progress must not fail the build.
+        if let Some(path) = &self.0 {
+            let _ = files::replace(path, snapshot.to_json().dump());
+        }
     }
 }
 
 impl Drop for ProgressFile {
     fn drop(&mut self) {
-        let _ = self.0.as_ref().map(std::fs::remove_file);
+        if let Some(path) = &self.0 {
+            let _ = std::fs::remove_file(path);
+        }
     }
 }

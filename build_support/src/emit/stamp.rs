@@ -12,8 +12,8 @@ use crate::sys::digest::fingerprint;
 use crate::sys::error::Result;
 use crate::sys::files;
 
-/// Its place in `OUT_DIR`. Each line is a value, a space, and what had that value. The first
-/// line is the lock's.
+/// The stamp's path in `OUT_DIR`. Each line has a value, a space, and the file or hardware that the
+/// value describes. The first line describes the lock.
 pub const FILE: &str = "opsmith/stamp";
 /// The value of a place where there was no compiler. A file's value is its hash.
 pub const VACANT: &str = "vacant";

@@ -1,4 +1,4 @@
-//! What becomes of the committed bindings' types in `operators.rs`.
+//! Adapts the types of the committed bindings for `operators.rs`.
 //!
 //! The plan's replacements go in, operators share the toolkit's types, and error codes get their
 //! names. None of this changes a layout, so `Operators.rs` and bundles stay as they are.
@@ -8,6 +8,7 @@ use std::ops::Range;
 use crate::bindings::items::{Items, Kind, Place, Shape, Type, splice};
 use crate::bindings::{Bindings, stand_ins};
 use crate::plan::{Operator, RustPath};
+use crate::product::Product;
 
 /// One operator's bindings.
 struct Section<'a> {
@@ -16,54 +17,46 @@ struct Section<'a> {
     items: Items<'a>,
 }
 
-/// The declarations of each of `operators`, for a module that lies two deep in `operators.rs`.
-pub fn declarations(operators: &[&Operator], bindings: &Bindings, triple: &str) -> Vec<String> {
-    let mut sections = Vec::new();
-    for &operator in operators {
-        let code = bindings.sections.get(&operator.name).map_or("", String::as_str);
+/// The declarations of each of `products`, for a Rust module two levels deep in `operators.rs`.
+pub fn declarations(products: &[Product], bindings: &Bindings, triple: &str) -> Vec<String> {
+    let (mut sections, mut declarations) = (Vec::new(), Vec::new());
+    for &Product { operator, .. } in products {
+        let code = bindings.code(&operator.name);
         sections.push(Section { operator, code, items: Items::read_for(triple, code) });
     }
-    sections.iter().map(|section| section.rewrite(&sections) + &section.error_codes()).collect()
+    for section in &sections {
+        declarations.push(section.rewrite(&sections) + &section.error_codes());
+    }
+    declarations
 }
 
 impl Section<'_> {
     fn rewrite(&self, all: &[Self]) -> String {
         let mut edits = Vec::new();
-        for place in
-            self.items.places.iter().filter(|it| matches!(it.kind, Kind::Type | Kind::Impl))
-        {
-            let (name, sharers) = (place.name, self.sharers(place.name, all));
-            let text = match (self.replacement(name), sharers.first()) {
-                (Some(path), _) => self.replace(name, path),
-                (None, Some((owner, _))) if owner.operator.name != self.operator.name => {
+        for Place { kind, name, span, derives } in &self.items.places {
+            if !matches!(kind, Kind::Type | Kind::Impl) {
+                continue;
+            }
+            let sharers = self.sharers(name, all);
+            let text = match (self.replacement(name), &sharers[..], derives) {
+                (Some(path), ..) => self.replace(name, path),
+                (None, [(owner, _), ..], _) if owner.operator.name != self.operator.name => {
                     format!("\npub use super::super::r#{}::{name};", owner.operator.module())
                 }
-                (None, _) => {
-                    edits.extend(
-                        place
-                            .derives
-                            .clone()
-                            .map(|list| (list, derives(&sharers)))
-                            .filter(|_| sharers.len() > 1 && place.kind == Kind::Type),
-                    );
+                (None, [_, _, ..], Some(list)) if *kind == Kind::Type => {
+                    edits.push((list.clone(), derived_by_any(&sharers)));
                     continue;
                 }
+                _ => continue,
             };
-            edits.push((
-                place.span.clone(),
-                if place.kind == Kind::Type { text } else { String::new() },
-            ));
+            // The `impl` blocks of a type go with its definition.
+            edits.push((span.clone(), if *kind == Kind::Type { text } else { String::new() }));
         }
         splice(self.code, &edits)
     }
 
     fn replacement(&self, name: &str) -> Option<&RustPath> {
-        self.operator
-            .binding_options
-            .types
-            .iter()
-            .find(|(old, _)| old == name)
-            .map(|(_, path)| path)
+        Some(&self.operator.binding_options.types.iter().find(|(old, _)| old == name)?.1)
     }
 
     fn replace(&self, name: &str, path: &RustPath) -> String {
@@ -79,8 +72,8 @@ const _: () = ::core::assert!(
         )
     }
 
-    /// The sections that have this very struct of the toolkit's, this one included. The first
-    /// defines it for all. An operator's own types stay its own, whatever their names.
+    /// The sections that define the toolkit's struct `name` just as this section does, including this
+    /// section. The first of them defines the struct for all. An operator's own types are never shared.
     fn sharers<'s>(&self, name: &str, all: &'s [Self]) -> Vec<(&'s Self, &'s Place<'s>)> {
         let mut sharers = Vec::new();
         if all.len() > 1
@@ -97,15 +90,21 @@ const _: () = ::core::assert!(
         sharers
     }
 
-    /// The struct `name` and its text without the derives, unless the plan replaces any part of it.
+    /// The place of the struct `name`, and its text without the derives. `None` if the plan replaces
+    /// the struct or any part of it.
     fn definition(&self, name: &str) -> Option<(&Place<'_>, String)> {
         let place = self.items.places.iter().find(|it| it.kind == Kind::Type && it.name == name)?;
-        let is_struct = !matches!(self.items.types.get(name)?, Shape::Alias(_));
-        let is_kept = |part: &&str| self.replacement(part).is_none();
+        if let Shape::Alias(_) = self.items.types.get(name)? {
+            return None;
+        }
+        for part in self.items.parts(&Type::Named(name)) {
+            if self.replacement(part).is_some() {
+                return None;
+            }
+        }
         let Range { start, end } = place.derives.clone()?;
-        let text = [&self.code[place.span.start..start], &self.code[end..place.span.end]].concat();
-        (is_struct && self.items.parts(&Type::Named(name)).iter().all(is_kept))
-            .then(|| (place, text.trim().to_owned()))
+        let text = self.code[place.span.start..start].to_owned() + &self.code[end..place.span.end];
+        Some((place, text.trim().to_owned()))
     }
 
     /// Constants for the toolkits' error codes, except those that the header or the plan defines.
@@ -130,12 +129,11 @@ const _: () = ::core::assert!(
 }
 
 /// Every trait that one of `sharers` derives.
-fn derives(sharers: &[(&Section, &Place)]) -> String {
+fn derived_by_any(sharers: &[(&Section, &Place)]) -> String {
     let mut traits = Vec::new();
     for (section, place) in sharers {
-        for name in
-            section.code[place.derives.clone().unwrap_or_default()].split(',').map(str::trim)
-        {
+        for name in section.code[place.derives.clone().unwrap_or_default()].split(',') {
+            let name = name.trim();
             if !traits.contains(&name) {
                 traits.push(name);
             }

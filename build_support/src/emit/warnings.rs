@@ -1,31 +1,45 @@
 //! What a build that succeeded still has to tell its user.
 
-use std::collections::BTreeSet;
-
 use crate::engine::record::UnitRecord;
-use crate::resolve::decision::{Decision, FromSource, Way};
+use crate::resolve::decision::{Decision, Way};
 use crate::resolve::machine::ChosenBy;
 use crate::resolve::refusal;
-use crate::resolver::{Fit, Verdict};
+use crate::resolver::Fit;
+use crate::sys::collections::Set;
 
 pub fn of_decisions(decisions: &[Decision]) -> Vec<String> {
-    // Whoever names architectures knows that operators differ. A GPU that was found is news.
-    let unnamed = (decisions.iter().filter_map(Decision::source))
-        .filter(|source| source.chosen_by.and_then(ChosenBy::variable).is_none());
-    let left_out = unnamed.filter_map(FromSource::left_out_note);
-    decisions.iter().filter_map(second_choice).chain(left_out).collect()
+    let mut warnings = Vec::new();
+    for decision in decisions {
+        warnings.extend(second_choice(decision));
+    }
+    for decision in decisions {
+        // Only GPUs that were detected get a warning. A user who names architectures expects that
+        // some operators do not support them all.
+        if let Some(source) = decision.source()
+            && source.chosen_by.and_then(ChosenBy::variable).is_none()
+        {
+            warnings.extend(source.left_out_note());
+        }
+    }
+    warnings
 }
 
-/// Each pass over a source repeats its warnings, and each source those of its headers.
+/// Each warning once. Every pass over a source repeats the source's warnings, and every source
+/// repeats those of its headers.
 pub fn of_compilers(units: &[UnitRecord]) -> Vec<String> {
-    let logs: Vec<_> =
-        units.iter().map(|unit| unit.backend.builder().warnings_in(&unit.log)).collect();
-    let messages = logs.iter().flat_map(|log| log.split("\n\n")).map(str::trim_end);
-    let mut seen = BTreeSet::from([""]);
-    messages.filter(|message| seen.insert(message)).map(str::to_owned).collect()
+    let (mut warnings, mut seen) = (Vec::new(), Set::new());
+    for unit in units {
+        for message in unit.backend.builder().warnings_in(&unit.log).split("\n\n") {
+            let message = message.trim_end();
+            if !message.is_empty() && seen.insert(message.to_owned()) {
+                warnings.push(message.to_owned());
+            }
+        }
+    }
+    warnings
 }
 
-/// Says why a module does not come from the candidate that would rank first if all were usable.
+/// Says why a Rust module does not come from the candidate that would rank first if all were usable.
 fn second_choice(decision: &Decision) -> Option<String> {
     let (module, chosen) = (&decision.module, decision.verdicts.first()?);
     let headline = match &decision.way {
@@ -40,11 +54,15 @@ fn second_choice(decision: &Decision) -> Option<String> {
             format!("`{module}` is built from source with the {} back end", source.operator.backend)
         }
     };
-    let outranks = |other: &&Verdict| {
-        (other.backend, !other.is_prebuilt) < (chosen.backend, !chosen.is_prebuilt)
-    };
-    let passed_over: Vec<_> = decision.verdicts.iter().filter(outranks).cloned().collect();
-    let reasons = refusal::describe(&passed_over);
-    (!reasons.is_empty())
-        .then(|| format!("{headline}, because these cannot be used:\n{}", reasons.join("\n")))
+    let mut passed_over = Vec::new();
+    for other in &decision.verdicts {
+        if (other.backend, !other.is_prebuilt) < (chosen.backend, !chosen.is_prebuilt) {
+            passed_over.push(other.clone());
+        }
+    }
+    let reasons = refusal::describe(&passed_over).join("\n");
+    if reasons.is_empty() {
+        return None;
+    }
+    Some(format!("{headline}, because these cannot be used:\n{reasons}"))
 }

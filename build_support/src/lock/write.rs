@@ -117,7 +117,7 @@ impl Draft {
 
 /// A toolkit's type may be absent, so that `[defaults]` can replace it for every operator.
 fn check_replaced_types(operator: &Operator, code: &str) -> Result<()> {
-    let known: Vec<_> = Items::read(code).types.into_keys().collect();
+    let known: Vec<_> = Items::read(code).types.keys().copied().collect();
     for (name, _) in &operator.binding_options.types {
         if !known.contains(&name.as_str()) && !stand_ins::declares(name) {
             let message =

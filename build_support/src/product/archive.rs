@@ -1,7 +1,6 @@
 //! Static archives: making them, and checking what they define against the bindings.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Product;
 use super::isolation::{self, Isolated, Isolator};
@@ -10,6 +9,7 @@ use crate::plan::Operator;
 use crate::product::static_library;
 use crate::resolve::host;
 use crate::resolve::machine::Machine;
+use crate::sys::collections::{Map, Set};
 use crate::sys::error::{Error, IoContext, Result};
 use crate::sys::text::count;
 use crate::sys::{files, process};
@@ -27,10 +27,10 @@ impl<'a> Archives<'a> {
     pub fn prepare(products: &mut [Product<'a>], isolator: &Isolator<'a>) -> Result<Self> {
         let Machine { env, target, .. } = isolator.machine;
         if let Some(processor) = isolation::processor(target) {
-            return isolator.run(products, processor).map(Self::Isolated);
+            return Ok(Self::Isolated(isolator.run(products, processor)?));
         }
         if products.iter().any(|product| !product.objects.is_empty()) {
-            // Cargo is told what to watch while the archives are being written.
+            // Looking for the archiver now records its variables, before Cargo is told what to watch.
             host::archiver(env, target)?;
         }
         Ok(Self::Plain)
@@ -46,22 +46,27 @@ impl<'a> Archives<'a> {
         if let Self::Isolated(isolated) = self {
             return isolated.write();
         }
-        for product in products.iter().filter(|product| !product.objects.is_empty()) {
-            product.archive.iter().try_for_each(|path| run_archiver(product, path, machine))?;
+        for product in products {
+            if let Some(archive) = &product.archive
+                && !product.objects.is_empty()
+            {
+                run_archiver(&product.objects, archive, machine)?;
+            }
         }
         check_distinct(products, bindings)
     }
 }
 
-fn run_archiver(product: &Product, archive: &Path, machine: &Machine) -> Result<()> {
+fn run_archiver(objects: &[PathBuf], archive: &Path, machine: &Machine) -> Result<()> {
     let Machine { env, target, .. } = machine;
-    // Each object has a folder of its own, and those lie side by side.
-    let scratch = files::normalize(&product.objects[0].join("../.."));
-    let names: Vec<_> = product.objects.iter().map(|object| files::name(object)).collect();
-    for (object, name) in product.objects.iter().zip(&names) {
-        std::fs::rename(object, scratch.join(name)).doing("move", object)?;
+    // Each object has a folder of its own, and those folders have one parent.
+    let (scratch, mut names) = (files::normalize(&objects[0].join("../..")), Vec::new());
+    for object in objects {
+        let name = files::name(object);
+        std::fs::rename(object, scratch.join(&name)).doing("move", object)?;
+        names.push(name);
     }
-    // A file of names, because hundreds would not fit on a Windows command line.
+    // The names go in a file, because hundreds would not fit on a Windows command line.
     files::write(&scratch.join(LIST), names.join("\n"))?;
     files::create_parent(archive)?;
 
@@ -76,28 +81,33 @@ fn run_archiver(product: &Product, archive: &Path, machine: &Machine) -> Result<
     };
     let mut command = invocation.command(env);
     command.current_dir(scratch).env("ZERO_AR_DATE", "1");
-    let finished =
-        process::run(command).map_err(|error| error.help("install binutils, or set AR"))?;
-    let failure = Error::new(format!("cannot create {path} ({})", finished.status));
-    if finished.status.success() { Ok(()) } else { Err(failure.after(&finished.output)) }
+    match process::run(command) {
+        Ok(finished) if finished.status.success() => Ok(()),
+        Ok(finished) => Err(Error::new(format!("cannot create {path} ({})", finished.status))
+            .after(&finished.output)),
+        Err(error) => Err(error.help("install binutils, or set AR")),
+    }
 }
 
-/// Fails if two archives that are not isolated define something that bindings declare.
+/// Fails if two archives that are not isolated define a symbol that bindings declare.
 fn check_distinct(products: &[Product], bindings: &Bindings) -> Result<()> {
-    let declared =
-        |product: &Product| super::link_names::declared(bindings, &product.operator.name);
-    let declared: BTreeSet<_> = products.iter().flat_map(declared).collect();
-    let (mut defined, mut clashes) = (Vec::<(String, &str)>::new(), Vec::new());
+    // The operator that first defines each declared symbol. It is empty until one does.
+    let (mut definers, mut clashes) = (Map::<String, String>::new(), Vec::new());
+    for product in products {
+        for symbol in bindings.symbols(&product.operator.name) {
+            definers.or_default(symbol.to_owned());
+        }
+    }
     for product in products {
         let (Some(archive), operator) = (&product.archive, &product.operator.name) else {
             continue;
         };
         for name in static_library::read_index(archive)?.unwrap_or_default() {
-            match defined.iter().find(|(other, _)| *other == name) {
-                Some((_, first)) if first != operator => {
+            match definers.get_mut(&name) {
+                Some(first) if first.is_empty() => first.push_str(operator),
+                Some(first) if first != operator => {
                     clashes.push(format!("{name}   in `{first}` and `{operator}`"));
                 }
-                None if declared.contains(name.as_str()) => defined.push((name, operator)),
                 _ => {}
             }
         }
@@ -112,38 +122,38 @@ fn check_distinct(products: &[Product], bindings: &Bindings) -> Result<()> {
     .help("give each operator its own names, for example with `defines = [\"launch=launch_16\"]`"))
 }
 
-/// Fails for the `declared` functions that none of `archives` defines, which the linker would
-/// report much later and only if they were called.
+/// Fails if none of `archives` defines one of the `declared` functions. The linker would report
+/// that much later, and only if the function were called.
 pub fn check_defined(operator: &Operator, declared: &[&str], archives: &[&Path]) -> Result<()> {
+    let Some(header) = &operator.bindings else { return Ok(()) };
     if declared.is_empty() || archives.is_empty() {
         return Ok(());
     }
-    let archives =
-        archives.iter().map(|path| static_library::read_index(path)).collect::<Result<Vec<_>>>()?;
-    let Some(indexes) = archives.into_iter().collect::<Option<Vec<_>>>() else { return Ok(()) };
-    let defined: BTreeSet<_> = indexes.iter().flatten().map(String::as_str).collect();
-    let missing: Vec<_> = declared.iter().filter(|name| !defined.contains(*name)).collect();
-    let Some(header) = operator.bindings.as_ref().filter(|_| !missing.is_empty()) else {
+    let (mut defined, mut missing) = (Set::new(), Vec::new());
+    for archive in archives {
+        // An archive whose index cannot be read may define anything.
+        let Some(index) = static_library::read_index(archive)? else { return Ok(()) };
+        defined.extend(index);
+    }
+    for &name in declared {
+        if !defined.contains(name) {
+            let remark = "   defined, but without `extern \"C\"`";
+            missing.push(name.to_owned() + if has_mangled(&defined, name) { remark } else { "" });
+        }
+    }
+    if missing.is_empty() {
         return Ok(());
-    };
+    }
+    let (functions, operator) = (count(missing.len(), "function"), &operator.name);
+    Err(Error::new(format!(
+        "{header} declares {functions} that no source of operator `{operator}` defines"
+    ))
+    .details(missing)
+    .help("define each in a source that includes the header, or remove its declaration"))
+}
 
-    let is_mangled = |name: &str| {
-        defined.iter().any(|s| {
-            s.starts_with(&format!("_Z{}{name}", name.len())) || s.starts_with(&format!("?{name}@"))
-        })
-    };
-    let describe = |name: &&&str| {
-        format!(
-            "{name}{}",
-            if is_mangled(name) { "   defined, but without `extern \"C\"`" } else { "" }
-        )
-    };
-    let message = format!(
-        "{header} declares {} that no source of operator `{}` defines",
-        count(missing.len(), "function"),
-        operator.name
-    );
-    Err(Error::new(message)
-        .details(missing.iter().map(describe))
-        .help("define each in a source that includes the header, or remove its declaration"))
+/// Whether one of `symbols` is the C++ name of a function `name`, in GCC's or Microsoft's mangling.
+fn has_mangled(symbols: &Set<String>, name: &str) -> bool {
+    let (gcc, microsoft) = (format!("_Z{}{name}", name.len()), format!("?{name}@"));
+    symbols.iter().any(|symbol| symbol.starts_with(&gcc) || symbol.starts_with(&microsoft))
 }

@@ -1,4 +1,4 @@
-//! What an operator comes to, whether it was compiled here or taken from a bundle.
+//! An operator's finished files, whether they were compiled here or taken from a bundle.
 
 pub mod archive;
 pub mod isolation;
@@ -13,19 +13,20 @@ pub use modules::Module;
 
 use crate::backend::Job;
 use crate::bundle::Manifest;
+use crate::cargo::Target;
 use crate::engine::unit::Unit;
 use crate::plan::{Library, Operator};
 use crate::sys::error::Result;
 use crate::sys::files;
 
 /// A program that a driver compiles at run time, and that the generated Rust embeds.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Embedded {
-    /// Items for its Rust module.
+    /// Items for the operator's Rust module.
     pub code: String,
     /// The program in each of its forms, with the file that it belongs in.
     pub files: Vec<(PathBuf, Vec<u8>)>,
-    /// What found it free of errors, if anything looked.
+    /// The compiler that checked the program, if any did.
     pub checked_by: Option<String>,
     /// For the receipt.
     pub note: Option<String>,
@@ -33,7 +34,10 @@ pub struct Embedded {
 
 impl Embedded {
     pub fn write(&self) -> Result<()> {
-        self.files.iter().try_for_each(|(path, bytes)| files::write(path, bytes))
+        for (path, bytes) in &self.files {
+            files::write(path, bytes)?;
+        }
+        Ok(())
     }
 }
 
@@ -41,23 +45,23 @@ pub struct Product<'a> {
     pub operator: &'a Operator,
     pub manifest: Manifest,
     pub archive: Option<PathBuf>,
-    /// What this build compiled for the archive. Empty if that came from a bundle.
+    /// What this build compiled for the archive. Empty if the archive came from a bundle.
     pub objects: Vec<PathBuf>,
     /// The host compilers of the C++ code among `objects`.
     pub cpp_compilers: Vec<PathBuf>,
-    /// The library to link: its archive, or one that also holds the crate's other operators.
+    /// The library to link: the operator's archive, or the joint archive of all the crate's operators.
     pub library: Library,
     /// The private names of the symbols that its bindings declare.
     pub link_names: Vec<String>,
     pub modules: Vec<Module>,
-    /// Empty unless a driver compiles it at run time.
+    /// Empty unless a driver compiles the operator at run time.
     pub embedded: Embedded,
     /// The folder of the static runtime that its bundle carried.
     pub carried_runtime: Option<PathBuf>,
 }
 
 impl<'a> Product<'a> {
-    /// One that has no files yet.
+    /// A product that has no files yet.
     pub fn new(operator: &'a Operator, manifest: Manifest) -> Self {
         Self {
             operator,
@@ -73,19 +77,24 @@ impl<'a> Product<'a> {
         }
     }
 
-    /// Gives it the archive that its own among `units` come to, unless `when` blocks left it none.
+    /// Takes the objects that the operator's units made. If `when` blocks left the operator no
+    /// sources, it gets no archive.
     pub fn take_objects(&mut self, job: Job, units: &[Unit], layout: &Layout) {
         for unit in job.own(units) {
             self.objects.push(job.sandbox.dir.join(&unit.outputs[0]));
-            self.cpp_compilers
-                .extend(unit.cpp_compiler.clone().filter(|it| !self.cpp_compilers.contains(it)));
+            if let Some(compiler) = &unit.cpp_compiler
+                && !self.cpp_compilers.contains(compiler)
+            {
+                self.cpp_compilers.push(compiler.clone());
+            }
         }
-        let file = job.machine.target.static_library(&self.library.0);
-        self.archive = (!self.objects.is_empty()).then(|| layout.libraries.join(file));
+        if !self.objects.is_empty() {
+            self.archive = Some(layout.archive(&self.library, job.machine.target));
+        }
     }
 }
 
-/// Where products go under `OUT_DIR`. Each build starts these afresh, so nothing old stays.
+/// Where products go under `OUT_DIR`. Each build empties these folders first.
 pub struct Layout {
     pub libraries: PathBuf,
     pub modules: PathBuf,
@@ -102,9 +111,13 @@ impl Layout {
         }
     }
 
+    pub fn archive(&self, library: &Library, target: &Target) -> PathBuf {
+        self.libraries.join(target.static_library(&library.0))
+    }
+
     pub fn clear(&self) -> Result<()> {
-        [&self.libraries, &self.modules, &self.sandboxes]
-            .into_iter()
-            .try_for_each(|dir| files::remove_dir(dir))
+        files::remove_dir(&self.libraries)?;
+        files::remove_dir(&self.modules)?;
+        files::remove_dir(&self.sandboxes)
     }
 }

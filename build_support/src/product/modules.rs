@@ -1,17 +1,18 @@
-//! PTX, cubin and fatbin outputs: one embedded module for each source.
+//! PTX, cubin and fatbin outputs: one embedded GPU module for each source.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::Layout;
 use crate::backend::Job;
 use crate::engine::unit::Unit;
 use crate::lock::survey::Survey;
-use crate::plan::{Operator, SourcePath};
+use crate::plan::Operator;
+use crate::sys::collections::{Map, sort};
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::text::{Names, identifier};
 
+/// A GPU module.
 pub struct Module {
     /// A lower-case Rust identifier.
     pub name: String,
@@ -20,17 +21,19 @@ pub struct Module {
 }
 
 impl Module {
-    /// A module for each of an operator's sources. Where no unit was run they are empty.
+    /// A GPU module for each of an operator's sources. The modules are empty if no unit was run.
     pub fn all(job: Job, survey: &Survey, units: &[Unit], layout: &Layout) -> Result<Vec<Self>> {
-        let units: BTreeMap<_, _> = job.settled.sources.keys().zip(job.own(units)).collect();
-        let mut modules = Vec::new();
-        for (source, name) in Self::names(survey.units.keys()) {
+        let (units, names, mut modules) = (job.own(units), names(survey), Vec::new());
+        for (index, source) in survey.units.keys().enumerate() {
             if job.settled.sources.contains_key(source) {
-                let unit = units.get(source).copied();
-                let read = |unit: &Unit| files::read(&job.sandbox.dir.join(&unit.outputs[0]));
-                let bytes = unit.map_or(Ok(Vec::new()), read)?;
+                // Units and modules are both in the order of their sources' paths.
+                let unit = units.get(modules.len()).copied();
+                let bytes = match unit {
+                    Some(unit) => files::read(&job.sandbox.dir.join(&unit.outputs[0]))?,
+                    None => Vec::new(),
+                };
                 let kernels = job.builder().kernel_names(job, source, unit)?;
-                modules.push(Self::write(layout, job.operator, &name, &bytes, kernels)?);
+                modules.push(Self::write(layout, job.operator, &names[index], &bytes, kernels)?);
             }
         }
         Ok(modules)
@@ -44,27 +47,34 @@ impl Module {
         bytes: &[u8],
         mut kernels: Vec<String>,
     ) -> Result<Self> {
-        let name = identifier(name).to_lowercase();
+        let name = lower_case_identifier(name);
         let file = layout.modules.join(&operator.name).join(format!("{name}.{}", operator.output));
         files::write(&file, bytes)?;
-        kernels.sort();
+        sort(&mut kernels);
         kernels.dedup();
         Ok(Self { name, file, kernels })
     }
+}
 
-    /// A name for each of an operator's sources: its stem, or its path where stems collide.
-    fn names<'a>(
-        sources: impl Iterator<Item = &'a SourcePath> + Clone,
-    ) -> Vec<(&'a SourcePath, String)> {
-        let plain = |text: &str| identifier(text).to_lowercase();
-        let mut stems = BTreeMap::<_, usize>::new();
-        sources.clone().for_each(|source| *stems.entry(plain(source.stem())).or_default() += 1);
-        let mut names =
-            Names::without(&["_", "archs", "backend", "plan_digest", "self", "super", "crate"]);
-        let name = |source: &'a SourcePath| match plain(source.stem()) {
-            stem if stems[&stem] == 1 => (source, names.take(stem)),
-            _ => (source, names.take(plain(&format!("{}/{}", source.parent(), source.stem())))),
-        };
-        sources.map(name).collect()
+/// A name for each of an operator's sources: its stem, or its path where stems collide.
+fn names(survey: &Survey) -> Vec<String> {
+    let mut stems = Map::<String, usize>::new();
+    for source in survey.units.keys() {
+        *stems.or_default(lower_case_identifier(source.stem())) += 1;
     }
+    let mut taken =
+        Names::without(&["_", "archs", "backend", "plan_digest", "self", "super", "crate"]);
+    let mut names = Vec::new();
+    for source in survey.units.keys() {
+        let mut name = lower_case_identifier(source.stem());
+        if stems[&name] > 1 {
+            name = lower_case_identifier(&format!("{}/{}", source.parent(), source.stem()));
+        }
+        names.push(taken.take(name));
+    }
+    names
+}
+
+fn lower_case_identifier(text: &str) -> String {
+    identifier(text).to_ascii_lowercase()
 }

@@ -1,4 +1,4 @@
-//! A product into a bundle, and back.
+//! Packs a product into a bundle, and unpacks it again.
 
 use super::{Layout, Module, Product};
 use crate::bundle::{Bundle, Manifest};
@@ -11,11 +11,12 @@ use crate::sys::digest::Digest;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::sys::process::Invocation;
+use crate::sys::text::strings;
 
 const ARCHIVE: &str = "archive";
 
 impl<'a> Product<'a> {
-    /// The bundle's record for the lock, not yet given a place, and its bytes.
+    /// The bundle's record for the lock, which has no path or URL yet, and the bundle's bytes.
     pub fn pack(
         &self,
         package: &str,
@@ -24,12 +25,15 @@ impl<'a> Product<'a> {
     ) -> Result<(LockedBundle, Vec<u8>)> {
         let mut manifest = self.manifest.clone();
         if self.archive.is_some() {
-            // nvcc's host compiler can be newer than the one that `CXX` names.
-            let release = |compiler| Runtime::of(Invocation::new(compiler), machine.env).libstdcxx;
-            let newest = self.cpp_compilers.iter().filter_map(release).max();
             manifest.glibc = machine.runtime().glibc;
-            manifest.libstdcxx =
-                machine.runtime().libstdcxx.max(newest).filter(|_| manifest.uses_cpp);
+            if manifest.uses_cpp {
+                manifest.libstdcxx = machine.runtime().libstdcxx;
+                // A GPU compiler's host compiler can be newer than the compiler that `CXX` names.
+                for compiler in &self.cpp_compilers {
+                    let runtime = Runtime::of(Invocation::new(compiler), machine.env);
+                    manifest.libstdcxx = manifest.libstdcxx.max(runtime.libstdcxx);
+                }
+            }
         }
         let mut members = self.members()?;
         manifest.backend.builder().pack(
@@ -51,7 +55,7 @@ impl<'a> Product<'a> {
         Ok((record, bytes))
     }
 
-    /// Its own files, by their names in a bundle.
+    /// The product's files, by their names in a bundle.
     fn members(&self) -> Result<Vec<(String, Vec<u8>)>> {
         let mut members = Vec::new();
         if let Some(archive) = &self.archive {
@@ -66,13 +70,17 @@ impl<'a> Product<'a> {
     }
 
     fn bundle_id(&self, package: &str, manifest: &Manifest) -> String {
-        let version = manifest.toolkit.map(|version| version.to_string()).unwrap_or_default();
-        let toolkit = format!("{}{version}", manifest.backend);
+        let Manifest { target, backend, .. } = manifest;
+        let mut id = format!("{package}-{}-{target}-{backend}", self.operator.name);
+        if let Some(version) = manifest.toolkit {
+            id += &version.to_string();
+        }
+        let architectures = manifest.architectures();
+        if !architectures.is_empty() {
+            id += &format!("-{}", architectures.join("."));
+        }
         // The digest tells apart bundles that differ in the plan, features or system libraries.
-        let (archs, variant) =
-            (manifest.architectures().join("."), Digest::of(manifest.to_inline()).short());
-        let parts = [package, &self.operator.name, &manifest.target, &toolkit, &archs, &variant];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+        format!("{id}-{}", Digest::of(manifest.to_inline()).short())
     }
 
     pub fn unpack(
@@ -82,25 +90,21 @@ impl<'a> Product<'a> {
         target: &Target,
     ) -> Result<Self> {
         let mut product = Self::new(operator, bundle.manifest.clone());
-        let member = |name: &str| {
-            let missing =
-                Error::new(format!("{} lacks the member `{name}`", bundle.path.display()));
-            bundle
-                .member(name)
-                .ok_or(missing.help("set OPSMITH_SELECT=source, and tell the crate's maintainer"))
+        let member = |name: &str| match bundle.member(name) {
+            Some(bytes) => Ok(bytes),
+            None => Err(Error::new(format!("{} lacks the member `{name}`", bundle.path.display()))
+                .help("set OPSMITH_SELECT=source, and tell the crate's maintainer")),
         };
         if operator.output == Output::Archive {
-            let archive = layout.libraries.join(target.static_library(&operator.archive_name.0));
+            let archive = layout.archive(&operator.archive_name, target);
             files::write(&archive, member(ARCHIVE)?)?;
             product.archive = Some(archive);
         }
-        for (index, names) in
-            (0..).map_while(|index| Some((index, bundle.member(&format!("{index}.names"))?)))
-        {
+        while let Some(names) = bundle.member(&format!("{}.names", product.modules.len())) {
             let names = String::from_utf8_lossy(names);
             let (name, kernels) = names.split_once('\n').unwrap_or((&names, ""));
-            let (bytes, kernels) =
-                (member(&format!("{index}.module"))?, kernels.lines().map(str::to_owned).collect());
+            let bytes = member(&format!("{}.module", product.modules.len()))?;
+            let kernels = strings(kernels.lines());
             product.modules.push(Module::write(layout, operator, name, bytes, kernels)?);
         }
         operator.backend.builder().unpack(bundle, &mut product, layout, target)?;

@@ -17,24 +17,38 @@ pub struct Checker {
 }
 
 impl Checker {
-    /// The checker, if there is one. One that is named but missing, or broken, is an error.
+    /// The checker, if there is one. It is an error if [`VARIABLE`] names a missing or broken program.
     pub fn find(env: &Env, cache: &Cache) -> Result<Option<Self>> {
         let Some(named) = env.text(VARIABLE) else {
-            // Debian's PoCL brings a clang that has only its numbered name.
-            let numbered = (13..=30).rev().map(|release| format!("clang-{release}"));
-            let mut names = ["clang".to_owned()].into_iter().chain(numbered);
-            return Ok(names.find_map(|name| Self::probe(env.which(name)?, env, cache).ok()));
+            return Ok(Self::on_path(env, cache));
         };
         if named == "off" {
             return Ok(None);
         }
-        let program = env
-            .which(&named)
-            .ok_or_else(|| Error::new(format!("{VARIABLE}={named} is no program")));
-        let checker = program.and_then(|program| Self::probe(program, env, cache));
-        checker
-            .map(Some)
-            .map_err(|error| error.help(format!("set {VARIABLE} to a clang, or to `off`")))
+        let checker = match env.which(&named) {
+            Some(program) => Self::probe(program, env, cache),
+            None => Err(Error::new(format!("{VARIABLE}={named} is no program"))),
+        };
+        match checker {
+            Ok(checker) => Ok(Some(checker)),
+            Err(error) => Err(error.help(format!("set {VARIABLE} to a clang, or to `off`"))),
+        }
+    }
+
+    /// The first clang that works. Debian's PoCL brings a clang that has only a numbered name.
+    fn on_path(env: &Env, cache: &Cache) -> Option<Self> {
+        let mut names = vec!["clang".to_owned()];
+        for release in (13..31).rev() {
+            names.push(format!("clang-{release}"));
+        }
+        for name in names {
+            if let Some(program) = env.which(name)
+                && let Ok(checker) = Self::probe(program, env, cache)
+            {
+                return Some(checker);
+            }
+        }
+        None
     }
 
     fn probe(program: PathBuf, env: &Env, cache: &Cache) -> Result<Self> {

@@ -25,7 +25,7 @@ pub fn embed<'a>(
     let policy = OpenclPolicy::of(job.operator)?;
     let source = match program(job) {
         Ok(program) => program.source().as_bytes().to_vec(),
-        // A build that compiles nothing goes on without its trees.
+        // A build that compiles nothing does not need the plan's trees to be there.
         Err(_) if is_skipped => Vec::new(),
         Err(error) => return Err(error),
     };
@@ -40,21 +40,24 @@ pub fn embed<'a>(
         (checker(job.machine)?, format!("there is no clang, or {VARIABLE} is `off`"))
     };
     let file = dir.join("program.cl");
-    let unit = checker.map(|checker| check::unit(job, checker, &options, &source, &file));
-    let embedded = Embedded {
-        code: format!(
-            "/// The program for `clCreateProgramWithSource`, with its includes and defines.
+    let (mut embedded, mut unit) = (Embedded::default(), None);
+    match checker {
+        Some(checker) => {
+            unit = Some(check::unit(job, checker, &options, &source, &file));
+            embedded.checked_by = Some(checker.toolchain.version.clone());
+        }
+        None => embedded.note = Some(format!("no OpenCL C compiler checked it: {why_none}")),
+    }
+    embedded.code = format!(
+        "/// The program for `clCreateProgramWithSource`, with its includes and defines.
 pub const SOURCE: &str = include_str!({:?});
 /// The options for `clBuildProgram`.
 pub const OPTIONS: &str = {:?};
 ",
-            file.display().to_string(),
-            options.join(" ")
-        ),
-        files: vec![(file, source)],
-        checked_by: checker.map(|checker| checker.toolchain.version.clone()),
-        note: checker.is_none().then(|| format!("no OpenCL C compiler checked it: {why_none}")),
-    };
+        file.display().to_string(),
+        options.join(" ")
+    );
+    embedded.files.push((file, source));
     Ok((embedded, unit))
 }
 

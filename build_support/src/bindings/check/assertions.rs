@@ -1,14 +1,14 @@
-//! Adds to a preprocessed source the assertions that hold it against the Rust bindings.
-
-use std::collections::BTreeSet;
+//! Adds to a preprocessed source the assertions that compare it with the Rust bindings.
 
 use super::expressions::{Dialect, TRAITS, Value, describe};
 use crate::bindings::items::{Function, Items, Record, Type, splice};
+use crate::bindings::layout::Layout;
 use crate::bindings::outline::{Declaration, Definition, names_outside_brackets, outline};
 use crate::bindings::stand_ins::{Quirk, quirk};
 use crate::bindings::tokens::{
-    Syntax, Token, closing, find, join, span, spells, split_at_commas, tokenize,
+    Syntax, Token, closing, find, find_last, join, span, spells, split_at_commas, text_at, tokenize,
 };
+use crate::sys::collections::Map;
 use crate::sys::text::count;
 
 /// What becomes of the bodies of functions. Either way the assertions mean the same.
@@ -25,14 +25,15 @@ pub struct Scope {
     pub dialect: Dialect,
     pub bodies: Bodies,
     pub has_functions: bool,
-    /// If not, only the types that its functions use are checked, since a source without the
-    /// header may have given their names to others.
+    /// If false, only the types that the source's bound functions use are checked. A source that
+    /// does not include the header may use the other bound names for types of its own.
     pub has_every_type: bool,
 }
 
 pub struct Probe {
-    /// Empty if the source has nothing to check.
+    /// The source, followed by the assertions.
     pub text: String,
+    /// Whether any assertion is about a layout.
     pub has_layouts: bool,
 }
 
@@ -54,7 +55,10 @@ pub fn add(text: &str, items: &Items, scope: &Scope) -> Probe {
         needed = writer.functions(&declarations);
     }
     if scope.has_every_type {
-        writer.wanted = items.types.keys().copied().collect();
+        writer.wanted.clear();
+        for name in items.types.keys() {
+            writer.wanted.push(name);
+        }
     }
     let mut has_layouts = false;
     for (index, declaration) in declarations.iter().enumerate() {
@@ -77,16 +81,16 @@ pub fn add(text: &str, items: &Items, scope: &Scope) -> Probe {
     };
     let emptied = if scope.bodies == Bodies::Dropped { &declarations[..needed] } else { &[] };
     let kept = without_bodies(&text[..last.end], emptied);
-    let text = [&kept, &"}".repeat(last.depth), "\n", helpers, &writer.lines].concat();
+    let text = format!("{kept}{}\n{helpers}{}", "}".repeat(last.depth), writer.lines);
     Probe { text, has_layouts }
 }
 
-/// Bodies are what instantiates templates, and so most of a front end's work. Only those that
-/// yield a constant or a type can matter to a declaration.
+/// Empties the bodies of functions, which instantiate templates and so cause most of a front end's
+/// work. A body stays if it may yield a constant or a type, because a declaration can depend on that.
 fn without_bodies(text: &str, declarations: &[Declaration]) -> String {
     let mut edits = Vec::new();
     for Declaration { head, body, end, .. } in declarations {
-        // Before a `;` the braces could be an initialiser's after all.
+        // Braces before a `;` could be an initialiser.
         let is_sure = !body.is_empty() && !text[*end..].trim_start().starts_with(';');
         if is_sure && !spells(head, &["constexpr", "consteval", "auto"]) {
             edits.push((span(body), "{ for (;;) {} }".to_owned()));
@@ -100,42 +104,43 @@ impl<'a> Writer<'_, 'a> {
         self.lines += &self.scope.dialect.assert(condition, finding);
     }
 
-    /// Checks the bound functions that the source defines. Returns how many declarations that takes.
+    /// Checks the bound functions that the source defines. Returns how many of the leading
+    /// `declarations` the assertions need.
     fn functions(&mut self, declarations: &[Declaration]) -> usize {
-        let (mut found, mut defined) = (Vec::new(), BTreeSet::new());
-        let symbols: BTreeSet<_> = self.items.functions.iter().map(|it| it.symbol).collect();
+        let (items, mut numbers) = (self.items, Map::new());
+        for (number, function) in items.functions.iter().enumerate() {
+            numbers.or_insert(function.symbol, number);
+        }
+        let (mut found, mut is_defined) = (Vec::new(), vec![false; items.functions.len()]);
         for (index, declaration) in declarations.iter().enumerate() {
             for at in declaration.functions() {
-                let name = declaration.head[at].text;
-                if symbols.contains(name) && !spells(&declaration.head[..at], &["static"]) {
-                    found.push((index, at));
-                    defined.extend((!declaration.body.is_empty()).then_some(name));
+                if let Some(&number) = numbers.get(declaration.head[at].text)
+                    && !spells(&declaration.head[..at], &["static"])
+                {
+                    found.push((index, at, number));
+                    is_defined[number] |= !declaration.body.is_empty();
                 }
             }
         }
         let mut needed = 0;
-        for (index, at) in found {
-            let (declaration, items) = (&declarations[index], self.items);
-            let name = declaration.head[at].text;
-            let rust =
-                items.functions.iter().find(|it| it.symbol == name && defined.contains(name));
-            // In C++ the definition with C's linkage has the type of some declaration that says
-            // `extern "C"`, in whatever namespace. All others of that name are overloads.
-            match (rust, self.scope.dialect) {
-                (Some(rust), Dialect::Cpp) if declaration.has_c_linkage => {
+        for &(index, at, number) in &found {
+            let (declaration, rust) = (&declarations[index], &items.functions[number]);
+            match self.scope.dialect {
+                // In C++, the definition with C's linkage has the type of any declaration that says
+                // `extern "C"`, in whatever namespace. Other declarations of the name are overloads.
+                Dialect::Cpp if declaration.has_c_linkage && is_defined[number] => {
                     self.cpp_function(declaration, at, rust);
                 }
-                (Some(rust), Dialect::GnuC | Dialect::MicrosoftC)
-                    if !declaration.body.is_empty() =>
-                {
+                Dialect::GnuC | Dialect::MicrosoftC if !declaration.body.is_empty() => {
                     self.c_function(declaration, at, rust);
                 }
                 _ => continue,
             }
             needed = index + 1;
-            for each in rust.iter().flat_map(|rust| rust.parameters.iter().chain([&rust.result])) {
-                items.collect_names(each, true, &mut self.wanted);
+            for parameter in &rust.parameters {
+                items.collect_names(parameter, true, &mut self.wanted);
             }
+            items.collect_names(&rust.result, true, &mut self.wanted);
         }
         needed
     }
@@ -148,15 +153,20 @@ impl<'a> Writer<'_, 'a> {
             return;
         }
         let copy = format!("opsmith_{}", self.lines.len());
-        namespaces.iter().for_each(|name| self.lines += &format!("namespace {name} {{ "));
+        for name in namespaces {
+            self.lines += &format!("namespace {name} {{ ");
+        }
         self.lines += &format!("{} {copy}{};\n", join(&head[..at]), join(&head[at + 1..]));
         self.lines +=
             &format!("typedef decltype(::opsmith_check::signature_of(&{copy})) {copy}_t;\n");
         let (number, variadic) = (rust.parameters.len(), rust.is_variadic);
         let counted =
             format!("({copy}_t::count == {number} && {copy}_t::is_variadic == {variadic})");
-        let values = (0..=number).map(|place| Value::Cpp(format!("{copy}_t::place<{place}>")));
-        self.signature(declaration, at, rust, &counted, &values.collect::<Vec<_>>());
+        let mut values = Vec::new();
+        for place in 0..number + 1 {
+            values.push(Value::Cpp(format!("{copy}_t::place<{place}>")));
+        }
+        self.signature(declaration, at, rust, &counted, &values);
         self.lines += &format!("{}\n", "}".repeat(namespaces.len()));
     }
 
@@ -164,10 +174,14 @@ impl<'a> Writer<'_, 'a> {
     fn c_function(&mut self, declaration: &Declaration, at: usize, rust: &Function<'a>) {
         let (head, dialect) = (declaration.head, self.scope.dialect);
         let list = &head[at + 2..closing(head, at + 1)];
-        let mut parameters = split_at_commas(list);
-        let is_variadic = parameters.pop_if(|last| last.iter().all(|it| it.text == ".")).is_some();
-        parameters.retain(|parameter| join(parameter) != "void");
-        let names: Vec<_> = parameters.iter().filter_map(|it| parameter_name(it)).collect();
+        let (mut names, mut is_variadic) = (Vec::new(), false);
+        for parameter in split_at_commas(list) {
+            match join(parameter).as_str() {
+                "void" => {}
+                "..." => is_variadic = true,
+                _ => names.extend_from_slice(parameter_name(parameter).as_slice()),
+            }
+        }
         let is_counted = (names.len(), is_variadic) == (rust.parameters.len(), rust.is_variadic);
 
         self.lines += &format!("void opsmith_{}({}) {{\n", self.lines.len(), join(list));
@@ -182,13 +196,19 @@ impl<'a> Writer<'_, 'a> {
         if dialect == Dialect::GnuC && matches!(self.items.resolve(&rust.result), Type::Void) {
             self.assert(&is_void, &self.finding(declaration, at, "returns nothing"));
         }
-        let values = [result].into_iter().chain(names.iter().map(|name| (*name).to_owned()));
-        let values: Vec<_> = values.filter(|_| is_counted).map(|it| dialect.value(it)).collect();
+        let mut values = Vec::new();
+        if is_counted {
+            values.push(dialect.value(result));
+            for name in names {
+                values.push(dialect.value(name.to_owned()));
+            }
+        }
         self.signature(declaration, at, rust, if is_counted { "1" } else { "0" }, &values);
         self.lines += "}\n";
     }
 
-    /// `values` are the result and then the parameters. They matter only if `counted` holds.
+    /// `values` are the result and then the parameters. They are checked only if the condition
+    /// `counted` holds, which says that the numbers of parameters agree.
     fn signature(
         &mut self,
         declaration: &Declaration,
@@ -200,8 +220,8 @@ impl<'a> Writer<'_, 'a> {
         let more = if rust.is_variadic { " or more" } else { "" };
         let claim = format!("takes {}{more}", count(rust.parameters.len(), "parameter"));
         self.assert(counted, &self.finding(declaration, at, &claim));
-        let types = [&rust.result].into_iter().chain(&rust.parameters);
-        for (place, (value, expected)) in values.iter().zip(types).enumerate() {
+        for (place, value) in values.iter().enumerate() {
+            let expected = if place == 0 { &rust.result } else { &rust.parameters[place - 1] };
             let claim = match (place, describe(expected, self.items)) {
                 (0, expected) => format!("returns {expected}"),
                 (_, expected) => format!("takes {expected} as parameter {place}"),
@@ -212,8 +232,10 @@ impl<'a> Writer<'_, 'a> {
     }
 
     fn finding(&self, Declaration { head, .. }: &Declaration, at: usize, claim: &str) -> String {
-        let start =
-            head[..at].iter().rposition(|token| token.text == "\"C\"").map_or(0, |at| at + 1);
+        let start = match find_last(&head[..at], "\"C\"") {
+            Some(linkage) => linkage + 1,
+            None => 0,
+        };
         let (name, place, found) = (head[at].text, &self.scope.place, join(&head[start..]));
         format!("`{name}` {claim} in Rust, but {place} has `{found}`")
     }
@@ -224,8 +246,11 @@ impl<'a> Writer<'_, 'a> {
         if let Some(definition @ Definition { tag: Some(tag), keyword, .. }) = &definition {
             let is_bound = self.layout(around, keyword, tag, Some(definition));
             if is_bound && !has_hidden_members(definition) {
-                let inner = [around, &[tag]].concat();
-                definition.members().iter().for_each(|member| self.types(member, &inner));
+                let mut inner = around.to_vec();
+                inner.push(tag);
+                for member in &definition.members() {
+                    self.types(member, &inner);
+                }
             }
         }
         let declarators = match (find(&head[..head.len().min(3)], &["typedef"]), &definition) {
@@ -244,16 +269,18 @@ impl<'a> Writer<'_, 'a> {
             return;
         }
         for declarator in split_at_commas(declarators) {
-            let untagged = definition
-                .as_ref()
-                .filter(|it| it.tag.is_none() && !spells(declarator, &["*", "["]));
+            // Only a struct without a tag has its fields checked under the name of its typedef.
+            let untagged = match &definition {
+                Some(it) if it.tag.is_none() && !spells(declarator, &["*", "["]) => Some(it),
+                _ => None,
+            };
             if let Some(name) = parameter_name(declarator) {
                 self.layout(around, "", name, untagged);
             }
         }
     }
 
-    /// Checks one type if it is wanted, and says whether it is.
+    /// Checks the layout of the type `name`. Returns false if that type is not wanted.
     fn layout(
         &mut self,
         around: &[&str],
@@ -261,9 +288,17 @@ impl<'a> Writer<'_, 'a> {
         name: &str,
         definition: Option<&Definition>,
     ) -> bool {
-        let mut path = [around, &[name]].concat();
-        path.retain(|part| !part.is_empty());
-        let Some(bound) = self.wanted_as(&path.join("_")) else { return false };
+        let mut path = Vec::new();
+        for &part in around {
+            if !part.is_empty() {
+                path.push(part);
+            }
+        }
+        path.push(name);
+        let joined = path.join("_");
+        let Some(bound) = find_name(&self.wanted, &|rust| is_same_name(rust, &joined)) else {
+            return false;
+        };
         let (items, rust, Scope { place, dialect, .. }) =
             (self.items, Type::Named(bound), self.scope);
         let Some(layout) = items.layout(&rust) else { return true };
@@ -295,24 +330,20 @@ impl<'a> Writer<'_, 'a> {
         true
     }
 
-    /// bindgen adds `_` to a name that Rust reserves.
-    fn wanted_as(&self, name: &str) -> Option<&'a str> {
-        self.wanted.iter().copied().find(|it| *it == name || is_escaped(it, name))
-    }
-
     /// Checks the fields of `record`, which lies at `base` and is reached through `prefix`.
     fn fields(&mut self, fields: &Fields, record: &Record<'a>, prefix: &str, base: u64) {
         let (items, Scope { place, dialect, .. }) = (self.items, self.scope);
         let Some((_, offsets)) = items.arrange(record) else { return };
-        for ((field, rust), offset) in record.fields.iter().zip(offsets) {
-            let unnamed = items
-                .record(rust)
-                .filter(|_| matches!(rust, Type::Named(it) if it.contains("_bindgen_ty_")));
-            let offset = base + offset;
-            let Some(name) =
-                fields.names.iter().find(|name| *name == field || is_escaped(field, name))
-            else {
-                if let Some(inner) = unnamed.filter(|_| field.starts_with("__bindgen_anon")) {
+        for (index, (field, rust)) in record.fields.iter().enumerate() {
+            let unnamed = match rust {
+                Type::Named(name) if name.contains("_bindgen_ty_") => items.record(rust),
+                _ => None,
+            };
+            let offset = base + offsets[index];
+            let Some(name) = find_name(fields.names, &|c| is_same_name(field, c)) else {
+                if let Some(inner) = unnamed
+                    && field.starts_with("__bindgen_anon")
+                {
                     self.fields(fields, inner, prefix, offset);
                 }
                 continue;
@@ -320,8 +351,8 @@ impl<'a> Writer<'_, 'a> {
             let (Fields { bound, spelled, .. }, path) = (fields, format!("{prefix}{name}"));
             let member = format!("(({spelled} *)0)->{path}");
             let mut condition = format!("{} == {offset}", dialect.offset_of(spelled, &path));
-            // A flexible array has no size, and a reference that of its target.
-            if let Some(size @ 1..) = items.layout(rust).map(|layout| layout.size)
+            // A flexible array has no size, and `sizeof` a reference is the size of its target.
+            if let Some(Layout { size: size @ 1.., .. }) = items.layout(rust)
                 && !matches!(items.resolve(rust), Type::Pointer(_))
             {
                 let stored = dialect.value(member.clone()).is_stored_as(rust, items);
@@ -341,34 +372,45 @@ impl<'a> Writer<'_, 'a> {
 
 /// A struct whose fields are being checked.
 struct Fields<'f> {
-    /// Its name in Rust, and in the source.
+    /// The struct's name in Rust.
     bound: &'f str,
+    /// The struct's name in the source.
     spelled: &'f str,
-    /// Those that the source gives it. Rust has more, for padding and bit fields.
+    /// The names of its fields in the source. Rust has more fields, for padding and bit fields.
     names: &'f [&'f str],
 }
 
-/// The names that can be fields, at any depth.
+/// The names in a struct's definition that can be those of fields, at any depth.
 fn field_names<'t>(definition: &Definition<'t>) -> Vec<&'t str> {
-    let is_declared = |pair: &&[Token]| {
-        pair[0].is_name()
-            && matches!(pair[1].text, ";" | "," | "[" | ")" | "=" | "{" | "__attribute__")
-    };
-    definition.inside.windows(2).filter(is_declared).map(|pair| pair[0].text).collect()
+    let mut names = Vec::new();
+    for (at, token) in definition.inside.iter().enumerate() {
+        let next = text_at(definition.inside, at + 1);
+        if token.is_name() && matches!(next, ";" | "," | "[" | ")" | "=" | "{" | "__attribute__") {
+            names.push(token.text);
+        }
+    }
+    names
 }
 
 fn has_hidden_members(definition: &Definition) -> bool {
     definition.keyword == "class" || spells(definition.inside, &["private", "protected"])
 }
 
-fn is_escaped(rust: &str, c: &str) -> bool {
-    rust.strip_suffix('_') == Some(c)
+/// bindgen adds `_` to a name that Rust reserves.
+fn is_same_name(rust: &str, c: &str) -> bool {
+    rust == c || rust.strip_suffix('_') == Some(c)
+}
+
+fn find_name<'n>(names: &[&'n str], is_meant: &dyn Fn(&str) -> bool) -> Option<&'n str> {
+    Some(names.iter().find(|name| is_meant(name))?)
 }
 
 /// The name in a declaration such as `const float *x`, `int x[3]` or `void (*x)(int)`.
 fn parameter_name<'t>(tokens: &[Token<'t>]) -> Option<&'t str> {
-    match tokens.windows(2).position(|pair| pair[0].text == "(" && pair[1].text == "*") {
-        Some(open) => parameter_name(&tokens[open + 1..closing(tokens, open)]),
-        None => names_outside_brackets(tokens).pop(),
+    for (open, token) in tokens.iter().enumerate() {
+        if token.text == "(" && text_at(tokens, open + 1) == "*" {
+            return parameter_name(&tokens[open + 1..closing(tokens, open)]);
+        }
     }
+    names_outside_brackets(tokens).pop()
 }

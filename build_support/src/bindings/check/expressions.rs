@@ -1,9 +1,10 @@
-//! Constant expressions of C and C++ that say whether a value is what Rust takes it for.
+//! Constant expressions of C and C++ that compare the type of a value with a Rust type.
 //!
 //! Types are compared by what decides a call, so `long` matches `long long` where they have one
 //! size, and `void *` matches any pointer.
 
 use crate::bindings::items::{Items, Type};
+use crate::bindings::layout::Layout;
 use crate::sys::text::count;
 
 pub const TRAITS: &str = include_str!("traits.hpp");
@@ -18,7 +19,7 @@ const QUOTE: &str = "%";
 pub enum Dialect {
     Cpp,
     GnuC,
-    /// It can tell a value's size, and nothing else.
+    /// Its expressions can tell a value's size, and nothing else about the type.
     MicrosoftC,
 }
 
@@ -26,7 +27,7 @@ pub enum Dialect {
 pub enum Value {
     /// The `opsmith_check::shape` of its type.
     Cpp(String),
-    /// An expression that has its type.
+    /// An expression of the same type.
     GnuC(String),
     MicrosoftC(String),
 }
@@ -35,9 +36,15 @@ impl Dialect {
     /// A line that fails to compile, saying `finding`, unless `condition` holds.
     pub fn assert(self, condition: &str, finding: &str) -> String {
         let keyword = if self == Self::GnuC { "_Static_assert" } else { "static_assert" };
-        let finding = finding.replace(['"', '\\', '\''], "").replace(|c: char| !c.is_ascii(), "_");
-        let finding = finding.replace('`', QUOTE);
-        format!("{keyword}({condition}, \"{}{finding}{}\");\n", MARKS[0], MARKS[1])
+        let mut message = String::new();
+        for c in finding.chars() {
+            match c {
+                '"' | '\\' | '\'' => {}
+                '`' => message += QUOTE,
+                _ => message.push(if c.is_ascii() { c } else { '_' }),
+            }
+        }
+        format!("{keyword}({condition}, \"{}{message}{}\");\n", MARKS[0], MARKS[1])
     }
 
     pub fn align_of(self, name: &str) -> String {
@@ -66,23 +73,30 @@ impl Dialect {
 }
 
 /// The messages of the assertions that failed in a compiler's `output`, each once.
-pub fn findings(output: &str) -> Vec<String> {
+pub fn findings(mut output: &str) -> Vec<String> {
     let mut all = Vec::new();
-    for part in output.split(MARKS[0]).skip(1) {
-        match part.lines().next().and_then(|line| line.split_once(MARKS[1])) {
-            Some((finding, _)) if !all.contains(&finding) => all.push(finding),
-            _ => {}
+    while let Some((_, rest)) = output.split_once(MARKS[0]) {
+        output = rest;
+        // A compiler that quotes a long line of source may cut it short of the closing mark.
+        if let Some((finding, _)) = rest.split_once(MARKS[1])
+            && !finding.contains('\n')
+            && !finding.contains(MARKS[0])
+        {
+            let finding = finding.replace(QUOTE, "`");
+            if !all.contains(&finding) {
+                all.push(finding);
+            }
         }
     }
-    all.iter().map(|finding| finding.replace(QUOTE, "`")).collect()
+    all
 }
 
-/// GCC's `__builtin_classify_type` gives 1 to 4 for integers, and these.
+/// GCC's `__builtin_classify_type` gives 1 to 4 for integers, and these classes for pointers and floats.
 const POINTER_CLASS: u8 = 5;
 const FLOAT_CLASS: u8 = 8;
 
 /// The numbers that a pointer of C can point to, apart from bytes.
-const NUMBERS: [&str; 10] = [
+const NUMBERS: &[&str] = &[
     "short",
     "unsigned short",
     "int",
@@ -96,10 +110,12 @@ const NUMBERS: [&str; 10] = [
 ];
 
 impl Value {
-    /// Whether it is passed as Rust passes `rust`.
+    /// A condition that holds if the value is passed in the way that Rust passes `rust`.
     pub fn matches<'a>(&self, rust: &Type<'a>, items: &Items<'a>) -> String {
-        let size =
-            items.layout(rust).map_or("1".into(), |it| format!("{} == {}", self.size(), it.size));
+        let size = match items.layout(rust) {
+            Some(layout) => format!("{} == {}", self.size(), layout.size),
+            None => "1".into(),
+        };
         let (integer, float, pointer) = (self.is_integer(), self.is_float(), self.is_pointer());
         let kind = match (self, items.resolve(rust)) {
             (Self::MicrosoftC(_), _) => "1".into(),
@@ -119,7 +135,7 @@ impl Value {
         format!("({size} && {kind})")
     }
 
-    /// Whether it is no integer where Rust has a float, and no float where Rust has an integer.
+    /// A condition that fails if one language has an integer where the other has a float.
     pub fn is_stored_as<'a>(&self, rust: &Type<'a>, items: &Items<'a>) -> String {
         match items.resolve(rust) {
             Type::Integer { .. } => format!("!{}", self.is_float()),
@@ -128,10 +144,10 @@ impl Value {
         }
     }
 
-    /// Only two numbers, or two structs, can disagree: bytes and `void` stand for anything, and
-    /// kernels read floats as `float4`.
+    /// A condition that holds if this pointer may point to `rust`. Only two numbers or two structs can
+    /// disagree, because bytes and `void` stand for anything, and kernels read floats as `float4`.
     fn points_to<'a>(&self, rust: &Type<'a>, items: &Items<'a>) -> String {
-        let Some(size @ 2..) = items.layout(rust).map(|layout| layout.size) else {
+        let Some(Layout { size: size @ 2.., .. }) = items.layout(rust) else {
             return "1".into();
         };
         let is_float = matches!(items.resolve(rust), Type::Float { .. });
@@ -153,7 +169,7 @@ impl Value {
             }
             Self::GnuC(value) if is_number => {
                 let mut cases = String::new();
-                for number in NUMBERS {
+                for &number in NUMBERS {
                     let is_alike = u8::from(is_float == ["float", "double"].contains(&number));
                     let agrees = format!("{is_alike} && sizeof({number}) == {size}");
                     cases += &format!("{number} *: {agrees}, const {number} *: {agrees}, ");
@@ -183,18 +199,19 @@ impl Value {
         self.is_among(["is_pointer"; 2], [POINTER_CLASS; 2])
     }
 
-    /// Whether its kind lies in a range, which C++ and C number differently.
+    /// A condition that holds if the type is within `kinds` in C++, or within `classes` in C.
     fn is_among(&self, kinds: [&str; 2], classes: [u8; 2]) -> String {
-        let (kind, [first, last]) = match self {
-            Self::Cpp(shape) => {
-                (format!("{shape}::kind"), kinds.map(|it| format!("::opsmith_check::{it}")))
-            }
+        match self {
+            Self::Cpp(shape) => format!(
+                "({shape}::kind >= ::opsmith_check::{} && {shape}::kind <= ::opsmith_check::{})",
+                kinds[0], kinds[1]
+            ),
             Self::GnuC(value) => {
-                (format!("__builtin_classify_type({value})"), classes.map(|it| it.to_string()))
+                let class = format!("__builtin_classify_type({value})");
+                format!("({class} >= {} && {class} <= {})", classes[0], classes[1])
             }
-            Self::MicrosoftC(_) => return "0".into(),
-        };
-        format!("({kind} >= {first} && {kind} <= {last})")
+            Self::MicrosoftC(_) => "0".into(),
+        }
     }
 
     fn has_sign(&self, is_signed: bool) -> String {
@@ -206,9 +223,9 @@ impl Value {
                 let is_enum = format!(
                     "(__builtin_types_compatible_p(__typeof__({value}), unsigned) && !__builtin_types_compatible_p(__typeof__({value}), enum opsmith_enum))"
                 );
-                let cases = ["char", "short", "int", "long", "long long"]
-                    .map(|it| format!("{sign} {it}: 1, "));
-                format!("(!{is_enum} && _Generic({value}, {}default: 0))", cases.concat())
+                format!(
+                    "(!{is_enum} && _Generic({value}, {sign} char: 1, {sign} short: 1, {sign} int: 1, {sign} long: 1, {sign} long long: 1, default: 0))"
+                )
             }
         }
     }

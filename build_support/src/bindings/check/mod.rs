@@ -87,7 +87,7 @@ pub fn checks<'a>(
         unit.key_inputs.add("opsmith's checks", *RULES);
         unit.key_inputs.add("opsmith's front end", fingerprint(front_end.rules()));
         unit.key_inputs.add("the bindings", fingerprint(rust));
-        unit.key_inputs.add("what is checked", need);
+        unit.key_inputs.add("what is checked", need.name());
         unit.more_include_roots = compile.more_include_roots.clone();
         unit.by_hand = compile.by_hand.clone();
         unit.compiler = Box::new(Check { job, source, rust, need, bodies, front_end });

@@ -1,67 +1,81 @@
-//! Which sources need a check. The rest agree with the bindings by construction.
+//! Decides which sources need a check. The other sources agree with the bindings by construction.
 //!
 //! A source is spared the check of its signatures in two cases:
 //!
-//! - Nothing that it reaches spells or can paste the name of a bound function, so it defines none.
-//! - It surely includes the header, and sees there the very declarations that bindgen saw. Its own
-//!   compile then refuses any other definition with C's linkage.
+//! - No file that the source reaches spells the name of a bound function, or can paste such a name
+//!   together. So the source defines no bound function.
+//! - The source always includes the header, and sees there the very declarations that bindgen saw.
+//!   Its own compile then refuses any other definition with C's linkage.
 //!
-//! Sources that take the same header files into the same compiler for the same GPUs, and set
-//! nothing that those files use, lay out their types alike. The first of them stands for all.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! Two sources lay out the bound types alike if they take the same header files into the same
+//! compiler for the same GPUs, and set nothing that those files use. Only the first is checked.
 
 use super::RULES;
 use crate::backend::Job;
 use crate::bindings::items::{Items, Shape};
 use crate::bindings::outline::outline;
-use crate::bindings::tokens::{Syntax, join, tokenize};
+use crate::bindings::tokens::{Syntax, join, text_at, tokenize};
 use crate::cache::key::KeyInputs;
 use crate::engine::unit::Unit;
-use crate::lock::scan::{Directive, scan};
+use crate::lock::scan::{Directive, Include, scan};
 use crate::lock::survey::Survey;
 use crate::plan::{Output, SourcePath};
 use crate::resolve::host::Language;
+use crate::sys::collections::{Map, Set};
 use crate::sys::digest::fingerprint;
 use crate::sys::error::Result;
-use crate::sys::text::{decode_source, strings, words};
+use crate::sys::text::{decode_source, strings};
 
-words! {
-    /// Each includes those before it.
-    pub enum Need {
-        Nothing = "nothing",
-        Signatures = "signatures",
-        Layouts = "layouts",
-        LayoutsOnEveryGpu = "layouts on every GPU",
+/// What a source must be checked for. Each variant includes the ones before it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Nothing,
+    Signatures,
+    /// In the host pass and the first device pass.
+    Layouts,
+    LayoutsOnEveryGpu,
+}
+
+impl Need {
+    const ALL: &[Self] = &[Self::Nothing, Self::Signatures, Self::Layouts, Self::LayoutsOnEveryGpu];
+
+    pub fn name(self) -> &'static str {
+        ["nothing", "signatures", "layouts", "layouts on every GPU"][self as usize]
     }
 }
 
-/// The header and the locked files that it reaches.
+/// Facts about the bindings header and the locked files that it reaches.
 #[derive(Default)]
 struct Header {
-    /// Every name in them.
-    words: BTreeSet<String>,
+    /// Every name in those files.
+    words: Set<String>,
     /// Whether a condition could give some compile other declarations than bindgen got.
     varies: bool,
+    /// Whether the files may define a bound function.
     may_define: bool,
-    /// The bound functions that they declare with `extern "C"`.
-    with_c_linkage: BTreeSet<String>,
-    /// Whether one is declared as `f()`, which in C agrees with any parameters.
+    /// The bound functions that the files declare with `extern "C"`.
+    with_c_linkage: Set<String>,
+    /// Whether a bound function is declared as `f()`, which in C agrees with any parameters.
     has_empty_list: bool,
-    /// Whether a macro of theirs says `extern "C"`.
+    /// Whether a macro in the files says `extern "C"`.
     has_linkage_macro: bool,
 }
 
-/// What a file that is no part of the [`Header`] can do to it.
-#[derive(Default)]
-struct File {
+/// Facts about files that are no part of the [`Header`].
+#[derive(Clone, Copy, Default)]
+struct Facts {
+    /// Whether the files may define a bound function.
     may_define: bool,
     has_namespace: bool,
-    /// Whether it says `extern "C"` anywhere.
+    /// Whether the files say `extern "C"` anywhere.
     has_linkage: bool,
-    /// Whether it sets a macro that the header uses, or the packing of structs.
+    /// Whether the files set a macro that the header uses, or the packing of structs.
     disturbs: bool,
-    /// The locked files that it includes, and whether it always does.
+}
+
+struct File {
+    facts: Facts,
+    /// The locked files that this file includes, each with whether it always does.
     includes: Vec<(SourcePath, bool)>,
 }
 
@@ -69,102 +83,133 @@ struct Selector<'s> {
     job: Job<'s>,
     survey: &'s Survey,
     items: &'s Items<'s>,
-    symbols: BTreeSet<&'s str>,
+    /// The bound functions.
+    symbols: Set<String>,
     header: Header,
-    files: BTreeMap<&'s SourcePath, File>,
+    files: Map<&'s SourcePath, File>,
     /// The kinds of source whose layouts are checked already.
     represented: Vec<String>,
 }
 
-/// What each source needs, in the order of `compiles`. The answer is remembered, since working it
-/// out reads every file.
+/// What each source needs, in the order of `compiles`. The answer is cached, since working it out
+/// reads every file.
 pub fn needs(job: Job, survey: &Survey, rust: &str, compiles: &[&Unit]) -> Result<Vec<Need>> {
     let mut key = KeyInputs::of("needed checks").with("opsmith", *RULES);
     key.add("bindings", fingerprint(rust));
     key.add("operator", job.manifest.plan_digest);
-    compiles.iter().for_each(|unit| key.add("unit", unit.key_inputs.key()));
-    let (cache, key) = (job.machine.cache, key.key());
-    let note = cache.note(key).unwrap_or_default();
-    let remembered: Vec<Need> = note.lines().flat_map(str::parse).collect();
-    if remembered.len() == compiles.len() {
-        return Ok(remembered);
+    for unit in compiles {
+        key.add("unit", unit.key_inputs.key());
+    }
+    let (cache, key, mut needs) = (job.machine.cache, key.key(), Vec::new());
+    for line in cache.note(key).unwrap_or_default().lines() {
+        for &need in Need::ALL {
+            if need.name() == line {
+                needs.push(need);
+            }
+        }
+    }
+    if needs.len() == compiles.len() {
+        return Ok(needs);
     }
 
     let items = &Items::read(rust);
-    let symbols = items.functions.iter().map(|function| function.symbol).collect();
-    let (header, files, represented) = Default::default();
+    let (symbols, header, files, represented) = Default::default();
     let mut selector = Selector { job, survey, items, symbols, header, files, represented };
-    survey.bindings.iter().try_for_each(|path| selector.read_header(path))?;
-    let mut needs = Vec::new();
-    for (source, compile) in job.settled.sources.keys().zip(compiles) {
-        needs.push(selector.need(source, &compile.by_hand.args)?);
+    for function in &items.functions {
+        selector.symbols.insert(function.symbol.to_owned());
     }
-    cache.put_note(key, &strings(&needs).join("\n"));
+    for path in &survey.bindings {
+        selector.read_header(path)?;
+    }
+    let (mut needs, mut note) = (Vec::new(), String::new());
+    for (index, source) in job.settled.sources.keys().enumerate() {
+        needs.push(selector.need(source, &compiles[index].by_hand.args)?);
+        note += needs[index].name();
+        note += "\n";
+    }
+    cache.put_note(key, &note);
     Ok(needs)
 }
 
 impl<'s> Selector<'s> {
     fn need(&mut self, source: &'s SourcePath, flags: &[String]) -> Result<Need> {
-        let survey = self.survey;
-        let mut own = vec![source];
-        own.extend(survey.units[source].iter().filter(|path| !survey.bindings.contains(path)));
-        for &path in &own {
-            if !self.files.contains_key(path) {
-                self.files.insert(path, self.read_file(path)?);
+        let (survey, mut own, mut has_header_files) = (self.survey, Facts::default(), false);
+        self.add_facts(source, &mut own)?;
+        for path in &survey.units[source] {
+            match survey.bindings.contains(path) {
+                true => has_header_files = true,
+                false => self.add_facts(path, &mut own)?,
             }
         }
-        let any = |test: fn(&File) -> bool| own.iter().any(|path| test(&self.files[path]));
-        let is_disturbed =
-            any(|file| file.disturbs) || flags.iter().any(|flag| self.disturbs(flag));
-        let is_as_bound = !is_disturbed && !self.header.varies;
+        for flag in flags {
+            own.disturbs |= self.disturbs(flag);
+            own.may_define |= flag.starts_with("-D") && self.may_spell(flag);
+        }
+        let is_as_bound = !own.disturbs && !self.header.varies;
         let (sure, possible) = (self.entries(source, true), self.entries(source, false));
 
-        let language = self.job.builder().host_language(self.job, source);
-        let refuses_others = match language {
-            Some(Language::C) => !self.header.has_empty_list,
-            // GCC and nvcc only warn of a conflict with a declaration in another namespace.
-            _ if any(|file| file.has_namespace)
-                && (any(|file| file.has_linkage) || self.header.has_linkage_macro) =>
-            {
-                false
-            }
-            _ => self.header.with_c_linkage.len() == self.symbols.len(),
-        };
-        let has_header = self.job.operator.bindings.as_ref().is_some_and(|it| sure.contains(&it));
-        let has_header_files = survey.units[source].len() >= own.len();
-        let may_define = any(|file| file.may_define)
-            || has_header_files && self.header.may_define
-            || flags.iter().any(|flag| flag.starts_with("-D") && self.may_spell(flag));
-        let needs_signatures = self.job.operator.output == Output::Archive
-            && may_define
-            && !(has_header && is_as_bound && refuses_others);
-
-        // An alias is what its target is, unless the header can say something else.
-        let is_in_doubt = |shape: &Shape| match shape {
-            Shape::Record(_) => true,
-            Shape::Alias(_) => !is_as_bound,
-            Shape::Opaque => false,
-        };
         let kind = format!(
             "{} {:?} {:?}",
             source.extension(),
             strings(&self.job.settled.sources[source]),
             strings(&sure)
         );
-        let is_typical = !is_disturbed && sure.len() == possible.len() && !sure.is_empty();
+        let is_typical = !own.disturbs && sure.len() == possible.len() && !sure.is_empty();
         let is_represented = is_typical && self.represented.contains(&kind);
-        if has_header_files && !is_represented && self.items.types.values().any(is_in_doubt) {
-            self.represented.extend(is_typical.then_some(kind));
+        if has_header_files && !is_represented && self.has_type_in_doubt(is_as_bound) {
+            if is_typical {
+                self.represented.push(kind);
+            }
             return Ok(if is_as_bound { Need::Layouts } else { Need::LayoutsOnEveryGpu });
         }
+
+        let operator = self.job.operator;
+        let has_header = matches!(&operator.bindings, Some(header) if sure.contains(&header));
+        let may_define = own.may_define || has_header_files && self.header.may_define;
+        let is_proved = has_header && is_as_bound && self.refuses_other_definitions(source, own);
+        let needs_signatures = operator.output == Output::Archive && may_define && !is_proved;
         Ok(if needs_signatures { Need::Signatures } else { Need::Nothing })
     }
 
-    /// The header's files that `source` includes from outside them: whatever holds, or possibly.
+    fn add_facts(&mut self, path: &'s SourcePath, all: &mut Facts) -> Result<()> {
+        if !self.files.contains_key(&path) {
+            self.files.insert(path, self.read_file(path)?);
+        }
+        let facts = self.files[&path].facts;
+        all.may_define |= facts.may_define;
+        all.has_namespace |= facts.has_namespace;
+        all.has_linkage |= facts.has_linkage;
+        all.disturbs |= facts.disturbs;
+        Ok(())
+    }
+
+    /// Whether a compile of `source` that sees the header fails on a definition that differs from it.
+    fn refuses_other_definitions(&self, source: &SourcePath, own: Facts) -> bool {
+        match self.job.builder().host_language(self.job, source) {
+            Some(Language::C) => !self.header.has_empty_list,
+            // GCC and nvcc only warn of a conflict with a declaration in another namespace.
+            _ if own.has_namespace && (own.has_linkage || self.header.has_linkage_macro) => false,
+            _ => self.header.with_c_linkage.len() == self.symbols.len(),
+        }
+    }
+
+    /// A struct always needs a check. An alias needs none if the source sees the header as bindgen did.
+    fn has_type_in_doubt(&self, is_as_bound: bool) -> bool {
+        for (_, shape) in &self.items.types {
+            if matches!((shape, is_as_bound), (Shape::Record(_), _) | (Shape::Alias(_), false)) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The header's files that `source` includes, directly or through files that are not the
+    /// header's. If `is_sure`, includes under a condition do not count.
     fn entries(&self, source: &'s SourcePath, is_sure: bool) -> Vec<&SourcePath> {
-        let (mut entries, mut reached, mut pending) = (Vec::new(), BTreeSet::new(), vec![source]);
+        let (mut entries, mut reached, mut pending) = (Vec::new(), Set::new(), vec![source]);
         while let Some(path) = pending.pop() {
-            for (included, always) in self.files.get(path).map_or(&[][..], |file| &file.includes) {
+            let Some(file) = self.files.get(&path) else { continue };
+            for (included, always) in &file.includes {
                 if (*always || !is_sure) && reached.insert(included) {
                     let is_entry = self.survey.bindings.contains(included);
                     if is_entry { &mut entries } else { &mut pending }.push(included);
@@ -176,51 +221,63 @@ impl<'s> Selector<'s> {
 
     /// Whether a compiler's flag can change the header in a way that bindgen did not see.
     fn disturbs(&self, flag: &str) -> bool {
-        let is_seen = |define: &str| {
-            self.job.operator.always.defines.iter().any(|it| it.to_string() == define)
-        };
+        const CHANGING: &[&str] = &["short-enums", "pack-struct", "define-macro", "-Zp", "/Zp"];
         match flag.strip_prefix("-D").or(flag.strip_prefix("-U")) {
             Some("") => true,
-            Some(define) => !is_seen(define) && self.sets_header_word(define),
-            None => ["short-enums", "pack-struct", "define-macro", "-Zp", "/Zp"]
-                .iter()
-                .any(|it| flag.contains(it)),
+            Some(define) => {
+                let seen = &self.job.operator.always.defines;
+                self.sets_header_word(define) && !strings(seen).contains(&define.to_owned())
+            }
+            None => CHANGING.iter().any(|part| flag.contains(part)),
         }
     }
 
-    fn sets_header_word(&self, define: &str) -> bool {
-        words_in(define).next().is_some_and(|name| self.header.words.contains(name))
+    fn sets_header_word(&self, mut define: &str) -> bool {
+        matches!(take_word(&mut define), Some(name) if self.header.words.contains(name))
     }
 
-    /// Whether `text` spells a bound function's name, or could paste one together.
-    fn may_spell(&self, text: &str) -> bool {
-        !self.symbols.is_empty()
-            && (text.contains("##") || words_in(text).any(|word| self.symbols.contains(word)))
+    /// Whether `text` spells a bound function's name, or could paste such a name together.
+    fn may_spell(&self, mut text: &str) -> bool {
+        if text.contains("##") {
+            return !self.symbols.is_empty();
+        }
+        while let Some(word) = take_word(&mut text) {
+            if self.symbols.contains(word) {
+                return true;
+            }
+        }
+        false
     }
 
     fn read_header(&mut self, path: &SourcePath) -> Result<()> {
         let text = decode_source(&self.job.sandbox.read(path)?);
         let directives = scan(text.as_bytes()).directives;
-        let tokens = tokenize(&text, Syntax::C);
         for (index, directive) in directives.iter().enumerate() {
-            self.header.words.extend(words_in(&directive.rest).map(str::to_owned));
-            self.header.may_define |= directive.name == "define" && self.may_spell(&directive.rest);
-            self.header.has_linkage_macro |= directive.rest.contains("\"C\"");
-            let rest = &directives[index..];
-            let is_condition = directive.name.starts_with("if") || directive.name.starts_with("el");
+            let (name, mut rest) = (directive.name.as_str(), directive.rest.as_str());
+            self.header.may_define |= name == "define" && self.may_spell(rest);
+            self.header.has_linkage_macro |= rest.contains("\"C\"");
+            let is_condition = name.starts_with("if") || name.starts_with("el");
             self.header.varies |= directive.is_macro_include()
-                || is_condition && !is_guard(&directives, index) && !only_sets_linkage(rest, &text);
+                || is_condition
+                    && !is_guard(&directives, index)
+                    && !only_sets_linkage(&directives[index..], &text);
+            while let Some(word) = take_word(&mut rest) {
+                self.header.words.insert(word.to_owned());
+            }
         }
-        self.header.words.extend(tokens.iter().map(|token| token.text.to_owned()));
-        for declaration in outline(&tokens) {
+        let tokens = tokenize(&text, Syntax::C);
+        for token in &tokens {
+            self.header.words.insert(token.text.to_owned());
+        }
+        for declaration in &outline(&tokens) {
             for at in declaration.functions() {
-                let (name, first) = (declaration.head[at].text, declaration.head.get(at + 2));
+                let name = declaration.head[at].text;
                 if self.symbols.contains(name) {
                     self.header.may_define |= !declaration.body.is_empty();
-                    self.header.has_empty_list |= first.is_some_and(|token| token.text == ")");
-                    self.header
-                        .with_c_linkage
-                        .extend(declaration.has_c_linkage.then(|| name.to_owned()));
+                    self.header.has_empty_list |= text_at(declaration.head, at + 2) == ")";
+                    if declaration.has_c_linkage {
+                        self.header.with_c_linkage.insert(name.to_owned());
+                    }
                 }
             }
         }
@@ -229,36 +286,60 @@ impl<'s> Selector<'s> {
 
     fn read_file(&self, path: &SourcePath) -> Result<File> {
         let text = decode_source(&self.job.sandbox.read(path)?);
-        let mut file = File {
+        let mut facts = Facts {
             may_define: self.may_spell(&text),
             has_namespace: text.contains("namespace"),
             has_linkage: text.contains("\"C\""),
             disturbs: text.contains("\"pack"),
-            includes: Vec::new(),
         };
-        let (directives, mut conditions) = (scan(text.as_bytes()).directives, Vec::new());
+        // For each open `#if`, whether it is a real condition and not an include guard.
+        let (mut conditions, mut includes) = (Vec::new(), Vec::new());
+        let directives = scan(text.as_bytes()).directives;
         for (index, directive) in directives.iter().enumerate() {
             match directive.name.as_str() {
                 "if" | "ifdef" | "ifndef" => conditions.push(!is_guard(&directives, index)),
                 "endif" => drop(conditions.pop()),
-                "define" | "undef" => file.disturbs |= self.sets_header_word(&directive.rest),
-                "pragma" => file.disturbs |= directive.rest.starts_with("pack"),
+                "define" | "undef" => facts.disturbs |= self.sets_header_word(&directive.rest),
+                "pragma" => facts.disturbs |= directive.rest.starts_with("pack"),
                 _ => {}
             }
-            for include in directive.includes() {
-                let dirs = include.search_dirs(path, &self.job.operator.include_dirs);
-                let mut candidates = dirs.filter_map(|dir| dir.join(&include.name));
-                let found = candidates.find(|path| self.survey.files.contains_key(path));
-                let always = directive.name == "include" && !conditions.contains(&true);
-                file.includes.extend(found.map(|path| (path, always)));
+            for include in &directive.includes() {
+                if let Some(found) = self.resolve(include, path) {
+                    let always = directive.name == "include" && !conditions.contains(&true);
+                    includes.push((found, always));
+                }
             }
         }
-        Ok(file)
+        Ok(File { facts, includes })
+    }
+
+    /// The locked file that an include in the file `from` leads to.
+    fn resolve(&self, include: &Include, from: &SourcePath) -> Option<SourcePath> {
+        for dir in include.search_dirs(from, &self.job.operator.include_dirs) {
+            if let Some(path) = dir.join(&include.name)
+                && self.survey.files.contains_key(&path)
+            {
+                return Some(path);
+            }
+        }
+        None
     }
 }
 
-fn words_in(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+/// Removes from `text` all up to the end of its first name or number, and returns that word.
+fn take_word<'t>(text: &mut &'t str) -> Option<&'t str> {
+    let (bytes, mut start, mut end) = (text.as_bytes(), 0, 0);
+    while end < bytes.len() {
+        match bytes[end] {
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' => {}
+            _ if start < end => break,
+            _ => start = end + 1,
+        }
+        end += 1;
+    }
+    let word = &text[start..end];
+    *text = &text[end..];
+    (start < end).then_some(word)
 }
 
 /// Whether the directive at `index` opens the file's include guard.

@@ -4,19 +4,19 @@ use super::elf::{Object, Symbol};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exposure {
-    /// It keeps its name, and the linker picks any copy, because all copies are equal.
+    /// The symbol keeps its name. All copies are equal, so the linker may pick any.
     Merged,
-    /// Only the operator itself can mean it.
+    /// Only the operator itself can refer to the symbol.
     Internal,
-    /// By a weak alias, with no guard. The C++ library has such names too, so they are not the
-    /// operator's to claim.
+    /// A weak alias, with no guard. The C++ library defines such names too, so no operator owns them.
     Standard,
-    /// A C++ name, by a weak alias. An operator that refers to it asks who defines it.
+    /// A C++ name, with a weak alias. An operator that refers to the name loads the guards of all
+    /// its definitions.
     Cpp,
-    /// A C function, through a jump that asks who else defines it.
+    /// A C function. Its plain name is a jump, whose object loads the guards of other definitions.
     Function,
-    /// A variable or kernel with a C name. Its address matters, so it has a weak alias, and its own
-    /// object asks who else defines it.
+    /// A variable or kernel with a C name. Its address matters, so it has a weak alias, and the
+    /// object that defines it loads the guards of other definitions.
     Address,
 }
 
@@ -38,7 +38,7 @@ impl Exposure {
         }
     }
 
-    /// As far as the name tells, which takes any C name for a function's.
+    /// The exposure as far as the name tells. Any C name is taken for the name of a function.
     pub fn of_name(name: &str) -> Self {
         // C++ runtimes tell types apart by the text of `_ZTS`, or by its address.
         if name.starts_with("_ZTS") || name.starts_with("DW.ref.__") || name.contains('@') {
@@ -57,12 +57,18 @@ fn begins_with_any(name: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// The names of an object's kernels, among others. For `k(int)`, nvcc also defines `__device_stub__Z1ki`.
+/// The names of an object's kernels, and possibly some other names.
+/// For `k(int)`, nvcc also defines `__device_stub__Z1ki`.
 pub fn kernels<'a>(object: &Object<'a>) -> Vec<&'a str> {
-    let kernel = |symbol: &Symbol<'a>| {
-        let (_, signature) = symbol.name.split_once("__device_stub__Z")?;
-        let (length, rest) = signature.split_at(signature.find(|c: char| !c.is_ascii_digit())?);
-        rest.get(..length.parse().ok()?)
-    };
-    object.globals.iter().filter_map(kernel).collect()
+    let mut kernels = Vec::new();
+    for symbol in &object.globals {
+        if let Some((_, signature)) = symbol.name.split_once("__device_stub__Z")
+            && let rest = signature.trim_start_matches(|c: char| c.is_ascii_digit())
+            && let Ok(length) = signature[..signature.len() - rest.len()].parse()
+            && let Some(name) = rest.get(..length)
+        {
+            kernels.push(name);
+        }
+    }
+    kernels
 }

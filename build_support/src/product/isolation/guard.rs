@@ -1,9 +1,9 @@
 //! Small objects that make a link fail where a plain name could mean two definitions.
 //!
 //! A linker stops at the first archive that defines a name, so it has to be led to the others. Each
-//! definition's guard marks one symbol for each octal digit of its operator's tag. Wanting the marks
-//! of all other digits loads the guard of another operator that has the name, since another tag
-//! differs in some digit. Where there is no other operator, the wishes are harmless.
+//! definition has a guard, which defines one mark for each octal digit of its operator's tag. A user
+//! of the name wants the marks of all other digits. Another operator's tag differs in some digit, so
+//! the linker loads that operator's guard too. A wanted mark that nothing defines is harmless.
 
 use super::Tag;
 use super::elf::{Jump, Processor, Table};
@@ -21,11 +21,11 @@ impl Marks {
         Self(format!("opsmith.{}.", &fingerprint(name).to_hex()[..16]))
     }
 
-    /// Has the linker load the guards of all definitions, or of all but the one with the tag `own`.
+    /// Has the linker load the guards of all definitions, except the definition with the tag `own`.
     pub fn ask(&self, table: &mut Table, own: Option<Tag>) {
         for place in 0..PLACES {
             for digit in 0..BASE {
-                if own.is_none_or(|tag| digit_of(tag, place) != digit) {
+                if !matches!(own, Some(tag) if digit_of(tag, place) == digit) {
                     table.want(&self.mark(place, digit));
                 }
             }
@@ -49,11 +49,14 @@ fn digit_of(tag: Tag, place: u8) -> u8 {
 
 /// What happens when the linker loads a guard.
 pub enum Guard {
-    /// Nothing, unless it loads a second one: both then define one symbol.
+    /// Nothing happens, unless the linker loads a second guard of the name. The two then define one
+    /// symbol, and the link fails.
     Witness,
-    /// Like a witness that asks for the others itself. The plain name jumps to this private one.
+    /// A witness that also loads the other guards. It defines the plain name as a jump to the given
+    /// private name.
     Entrance(String),
-    /// Using the plain name fails, because it jumps to an undefined symbol that is this message.
+    /// Using the plain name fails, because it jumps to an undefined symbol, whose name is the
+    /// given message.
     Refusal(String),
 }
 

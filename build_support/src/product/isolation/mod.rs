@@ -7,34 +7,42 @@ mod constructors;
 mod elf;
 mod exposure;
 mod guard;
+mod input;
 mod rename;
 
-use std::fmt;
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Layout, Product};
 use crate::bindings::Bindings;
 use crate::cache::key::KeyInputs;
+use crate::cache::{Cache, CacheEntry};
 use crate::cargo::Target;
-use crate::plan::{Library, Operator};
+use crate::plan::Library;
 use crate::product::static_library::{self, Member};
 use crate::resolve::machine::Machine;
+use crate::sys::collections::CollectVec;
 use crate::sys::digest::{Fingerprint, fingerprint};
 use crate::sys::error::{Error, IoContext, Result};
-use crate::sys::{files, threads};
-use elf::Object;
+use crate::sys::files;
+use crate::sys::text::strings;
 pub use elf::Processor;
+use elf::{HEADER_SIZE, Object};
+use input::{Input, read_library, read_objects};
 use rename::Definitions;
 
-/// The code that decides what objects come to.
+/// The code that decides the new symbol tables, for cache keys.
 const RULES: &str = concat!(
     include_str!("mod.rs"),
     include_str!("constructors.rs"),
-    include_str!("elf.rs"),
+    include_str!("elf/mod.rs"),
+    include_str!("elf/new_object.rs"),
+    include_str!("elf/object.rs"),
+    include_str!("elf/table.rs"),
     include_str!("exposure.rs"),
     include_str!("guard.rs"),
+    include_str!("input.rs"),
     include_str!("rename.rs"),
     include_str!("../../sys/ar.rs"),
 );
@@ -65,37 +73,11 @@ impl Tag {
     }
 }
 
-/// One operator's objects, and all else that decides their new names.
-struct Input<'a> {
-    operator: &'a Operator,
-    /// The crate's name and version.
-    package: String,
-    archive: PathBuf,
-    objects: Vec<(String, Vec<u8>)>,
-    /// The symbols that its bindings declare.
-    declared: Vec<&'a str>,
-    key: Fingerprint,
-    tag: Tag,
-    group: Option<Tag>,
-}
-
-impl Input<'_> {
-    /// Linkers name an object's file in their errors.
-    fn file_stem(&self) -> String {
-        format!("{}-{}", self.package.replace(' ', "-"), self.operator.name)
-    }
-}
-
-impl fmt::Display for Input<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "operator `{}` of {}", self.operator.name, self.package)
-    }
-}
-
-/// All that isolation makes of a crate's objects. It leaves out their bodies, so it is small.
+/// A crate's archives without the bodies of their objects. An outline is small enough to cache.
 #[derive(Default)]
 struct Outline {
-    /// An [`static_library::frame`] for each operator, and a last one with all of them if they call each other.
+    /// An [`static_library::frame`] for each operator, and a last frame for the joint archive if operators
+    /// call each other.
     frames: Vec<Vec<Vec<u8>>>,
     /// For each operator, a line with the private name of each declared symbol that has one.
     link_names: Vec<String>,
@@ -119,7 +101,7 @@ pub struct Isolator<'a> {
 }
 
 impl<'a> Isolator<'a> {
-    /// Also tells each product by which names Rust and the linker reach it.
+    /// Works out the archives, and sets each product's `link_names` and `library`.
     pub fn run(&self, products: &mut [Product<'a>], processor: Processor) -> Result<Isolated<'a>> {
         let mut inputs = Vec::new();
         for product in products.iter() {
@@ -132,15 +114,18 @@ impl<'a> Isolator<'a> {
 
         // GNU ld reads each archive once, so no order of several could serve calls in both directions.
         let joint = Library(format!("{}.all", self.package));
-        let archived = products.iter_mut().filter(|product| product.archive.is_some());
-        for (product, names) in archived.zip(&outline.link_names) {
-            product.link_names = names.lines().map(str::to_owned).collect();
-            if outline.frames.len() > inputs.len() {
-                product.library = joint.clone();
+        let mut link_names = outline.link_names.iter();
+        for product in products {
+            if product.archive.is_some()
+                && let Some(names) = link_names.next()
+            {
+                product.link_names = strings(names.lines());
+                if outline.frames.len() > inputs.len() {
+                    product.library = joint.clone();
+                }
             }
         }
-        let joint_archive =
-            self.layout.libraries.join(self.machine.target.static_library(&joint.0));
+        let joint_archive = self.layout.archive(&joint, self.machine.target);
         Ok(Isolated { inputs, outline, joint_archive })
     }
 
@@ -151,16 +136,14 @@ impl<'a> Isolator<'a> {
         processor: Processor,
     ) -> Result<Input<'a>> {
         let operator = product.operator;
-        let mut objects =
-            if product.objects.is_empty() { read_library(archive)? } else { Vec::new() };
-        for object in
-            in_parallel(&product.objects, |path| Ok((files::name(path), files::read(path)?)))
-        {
-            objects.push(object?);
-        }
+        let mut objects = match product.objects.is_empty() {
+            true => read_library(archive)?,
+            false => read_objects(&product.objects)?,
+        };
         let last_object_names = |text: &str| {
-            let last = objects.last().and_then(|(_, bytes)| Object::parse(bytes, processor));
-            last.is_some_and(|object| object.globals.iter().any(|it| it.name.contains(text)))
+            let Some(last) = objects.last() else { return false };
+            let Some(object) = Object::parse(&last.bytes, processor) else { return false };
+            object.has_global(&|name| name.contains(text))
         };
         if !self.is_packing
             && let Some(library) = operator.backend.builder().private_library(
@@ -176,59 +159,43 @@ impl<'a> Isolator<'a> {
         let package = format!("{} {}", self.package, version.display()).trim_end().to_owned();
         // Crates from two sources can have one name and version, so the code itself counts too.
         let mut identity = KeyInputs::of("operator").with(&package, &operator.name);
-        for (name, content) in
-            in_parallel(&objects, |(name, bytes)| (name.clone(), fingerprint(bytes)))
-        {
-            identity.add(&name, content);
+        for object in &objects {
+            identity.add(&object.name, object.hash);
         }
-        Ok(Input {
-            operator,
-            package,
-            archive: archive.to_owned(),
-            objects,
-            declared: super::link_names::declared(self.bindings, &operator.name),
-            key: identity.key(),
-            tag: Tag::of(identity.key()),
-            group: operator.state_group.as_ref().map(|name| Tag::of(fingerprint(name))),
-        })
+        let (key, declared) = (identity.key(), self.bindings.symbols(&operator.name));
+        let tag = Tag::of(key);
+        let shared_tag = match &operator.state_group {
+            Some(name) => Tag::of(fingerprint(name)),
+            None => tag,
+        };
+        let archive = archive.to_owned();
+        Ok(Input { operator, package, archive, objects, declared, key, tag, shared_tag })
     }
 
-    /// An outline depends on nothing but the inputs and the rules, and no tool takes part in it.
+    /// The cache key is complete: no tool runs, so an outline depends only on the inputs and [`RULES`].
     fn cached(&self, inputs: &[Input], processor: Processor) -> Result<Outline> {
         let mut key_inputs = KeyInputs::of("isolation").with("opsmith", fingerprint(RULES));
         key_inputs.add("form", format_args!("{} {}", processor as u16, self.is_packing));
-        for Input { key, operator, declared, .. } in inputs {
-            key_inputs
-                .add("operator", format_args!("{key} {:?} {declared:?}", operator.state_group));
+        for Input { key, shared_tag, declared, .. } in inputs {
+            key_inputs.add("operator", format!("{key} {} {}", shared_tag.0, declared.join(" ")));
         }
         let key = key_inputs.key();
         if let Some(entry) = self.machine.cache.get(key) {
-            let frame = |number: usize| entry.parts(&number.to_string()).map(Vec::from).collect();
-            let text = |part| String::from_utf8_lossy(part).into_owned();
-            return Ok(Outline {
-                frames: (0..).map(frame).take_while(|frame: &Vec<_>| !frame.is_empty()).collect(),
-                link_names: entry.parts("names").map(text).collect(),
-            });
+            return Ok(Outline::load(&entry));
         }
-
         let outline = self.outline(inputs, processor)?;
-        let numbers: Vec<_> = (0..outline.frames.len()).map(|number| number.to_string()).collect();
-        let mut parts: Vec<_> =
-            outline.link_names.iter().map(|it| ("names", it.as_bytes())).collect();
-        for (number, frame) in numbers.iter().zip(&outline.frames) {
-            parts.extend(frame.iter().map(|piece| (number.as_str(), piece.as_slice())));
-        }
-        self.machine.cache.put(key, parts);
+        outline.store(self.machine.cache, key);
         Ok(outline)
     }
 
     fn outline(&self, inputs: &[Input], processor: Processor) -> Result<Outline> {
-        let objects = inputs.iter().map(|input| parse(input, processor));
-        let objects = objects.collect::<Result<Vec<_>>>()?;
-        let mut outline = Outline::default();
+        let (mut outline, mut objects) = (Outline::default(), Vec::new());
+        for input in inputs {
+            objects.push(input.parse(processor)?);
+        }
         if self.is_packing {
-            for (input, objects) in inputs.iter().zip(&objects) {
-                outline.frames.push(frame(&rename::unchanged(input, objects), &[])?);
+            for (number, input) in inputs.iter().enumerate() {
+                outline.frames.push(frame(&input.unchanged(&objects[number]), &[])?);
             }
             return Ok(outline);
         }
@@ -239,9 +206,13 @@ impl<'a> Isolator<'a> {
             let (mut members, mut guards) =
                 (definitions.members(number)?, definitions.guards(number));
             outline.frames.push(frame(&members, &guards)?);
-            let names =
-                input.declared.iter().filter_map(|name| definitions.link_name(name, number));
-            outline.link_names.push(names.map(|name| name + "\n").collect());
+            let mut names = String::new();
+            for symbol in &input.declared {
+                if let Some(name) = definitions.link_name(symbol, number) {
+                    names += &(name + "\n");
+                }
+            }
+            outline.link_names.push(names);
             all_members.append(&mut members);
             all_guards.append(&mut guards);
         }
@@ -249,6 +220,41 @@ impl<'a> Isolator<'a> {
             outline.frames.push(frame(&all_members, &all_guards)?);
         }
         Ok(outline)
+    }
+}
+
+/// In a cache entry, the pieces of each frame are parts that are named by the frame's number.
+impl Outline {
+    const LINK_NAMES: &str = "names";
+
+    fn load(entry: &CacheEntry) -> Self {
+        let mut outline = Self::default();
+        for names in entry.parts(Self::LINK_NAMES) {
+            outline.link_names.push(String::from_utf8_lossy(names).into_owned());
+        }
+        loop {
+            let mut frame = Vec::new();
+            for piece in entry.parts(&outline.frames.len().to_string()) {
+                frame.push(piece.to_vec());
+            }
+            if frame.is_empty() {
+                return outline;
+            }
+            outline.frames.push(frame);
+        }
+    }
+
+    fn store(&self, cache: &Cache, key: Fingerprint) {
+        let (numbers, mut parts) = (strings(0..self.frames.len()), Vec::new());
+        for names in &self.link_names {
+            parts.push((Self::LINK_NAMES, names.as_bytes()));
+        }
+        for (number, frame) in self.frames.iter().enumerate() {
+            for piece in frame {
+                parts.push((&numbers[number], piece));
+            }
+        }
+        cache.put(key, parts);
     }
 }
 
@@ -260,48 +266,28 @@ impl Isolated<'_> {
                 None => (&self.joint_archive, &self.inputs[..]),
             };
             files::create_parent(path)?;
-            let mut file = File::create(path).doing("write", path)?;
-            let mut objects = inputs.iter().flat_map(|input| &input.objects);
-            for piece in frame {
-                let body = objects.next().map_or(&[][..], |(_, bytes)| &bytes[elf::HEADER_SIZE..]);
-                file.write_all(piece).and_then(|()| file.write_all(body)).doing("write", path)?;
-            }
+            write_archive(path, frame, inputs).doing("write", path)?;
         }
         Ok(())
     }
 }
 
+/// Writes the pieces of `frame`, with the body of an object between each two.
+fn write_archive(path: &Path, frame: &[Vec<u8>], inputs: &[Input]) -> io::Result<()> {
+    let (mut file, mut done) = (File::create(path)?, 0);
+    for input in inputs {
+        for object in &input.objects {
+            file.write_all(&frame[done])?;
+            file.write_all(&object.bytes[HEADER_SIZE..])?;
+            done += 1;
+        }
+    }
+    file.write_all(&frame[done])
+}
+
 /// Guards come last, so that a linker finds a variable's alias before the refusal of that name.
 fn frame(members: &[Member], guards: &[Member]) -> Result<Vec<Vec<u8>>> {
-    static_library::frame(&members.iter().chain(guards).collect::<Vec<_>>()).ok_or_else(|| {
+    static_library::frame(&members.iter().chain(guards).collect_vec()).ok_or_else(|| {
         Error::new("an archive would be larger than 4 GiB").help("build for fewer architectures")
     })
-}
-
-/// Reading and hashing objects is most of what isolation adds to a cached build.
-fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    const THREADS: usize = 4;
-    let shares: Vec<_> = items.chunks(items.len().div_ceil(THREADS).max(1)).collect();
-    let results = threads::each(&shares, |share| share.iter().map(&work).collect::<Vec<_>>());
-    results.into_iter().flatten().collect()
-}
-
-fn read_library(path: &Path) -> Result<Vec<(String, Vec<u8>)>> {
-    let library = files::read(path)?;
-    Ok(static_library::objects(&library)
-        .into_iter()
-        .map(|(name, bytes)| (name, bytes.to_vec()))
-        .collect())
-}
-
-fn parse<'a>(input: &'a Input, processor: Processor) -> Result<Vec<Object<'a>>> {
-    let is_for_lto = |object: &Object| object.globals.iter().any(|it| it.name == "__gnu_lto_slim");
-    let object = |(name, bytes): &'a (String, Vec<u8>)| {
-        Object::parse(bytes, processor).filter(|object| !is_for_lto(object)).ok_or_else(|| {
-            Error::new(format!("{name} of {input} holds no machine code for the target"))
-                .help("if the plan or a variable passes -flto, remove it or add -ffat-lto-objects")
-                .help("otherwise check that CC, CXX and NVCC_CCBIN name compilers for the target")
-        })
-    };
-    input.objects.iter().map(object).collect()
 }

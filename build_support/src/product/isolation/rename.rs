@@ -1,12 +1,11 @@
-//! Gives each definition of a crate's operators a private name, and binds references to those.
+//! Gives each definition of a crate's operators a private name, and binds references to those names.
 
-use std::collections::BTreeMap;
-
-use super::elf::{self, Object, Processor, Symbol, Table};
+use super::elf::{Object, Processor, Symbol, Table};
 use super::exposure::{self, Exposure};
 use super::guard::{Guard, Marks, REMEDY};
 use super::{Input, Tag, constructors};
 use crate::product::static_library::Member;
+use crate::sys::collections::Map;
 use crate::sys::error::{Error, Result};
 
 /// The objects of all of a crate's operators, and what they define.
@@ -15,7 +14,7 @@ pub struct Definitions<'a> {
     objects: &'a [Vec<Object<'a>>],
     processor: Processor,
     /// For each name, one entry for each operator that defines it.
-    by_name: BTreeMap<&'a str, Vec<Definition>>,
+    by_name: Map<&'a str, Vec<Definition>>,
 }
 
 #[derive(Clone, Copy)]
@@ -26,11 +25,12 @@ struct Definition {
 }
 
 /// What a name means to one operator.
-enum Meaning<'a> {
+enum Meaning {
     /// No operator of the crate defines it.
     Foreign,
     One(Definition),
-    Several(&'a [Definition]),
+    /// Two of the operators that define the name differently.
+    Several(usize, usize),
 }
 
 impl<'a> Definitions<'a> {
@@ -39,12 +39,14 @@ impl<'a> Definitions<'a> {
         objects: &'a [Vec<Object<'a>>],
         processor: Processor,
     ) -> Self {
-        let mut all = Self { operators, objects, processor, by_name: BTreeMap::new() };
+        let mut all = Self { operators, objects, processor, by_name: Map::new() };
         for (operator, objects) in objects.iter().enumerate() {
             for object in objects {
                 let kernels = exposure::kernels(object);
-                for symbol in object.globals.iter().filter(|symbol| symbol.is_defined()) {
-                    all.add(operator, symbol, Exposure::of_definition(symbol, &kernels));
+                for symbol in &object.globals {
+                    if symbol.is_defined() {
+                        all.add(operator, symbol, Exposure::of_definition(symbol, &kernels));
+                    }
                 }
             }
         }
@@ -55,29 +57,31 @@ impl<'a> Definitions<'a> {
         let input = &self.operators[operator];
         // An anonymous namespace is named after its file, which two versions of a crate have in common.
         let is_shared = symbol.is_weak() && !symbol.name.contains("_GLOBAL__N_");
-        let tag = input.group.filter(|_| is_shared).unwrap_or(input.tag);
+        let tag = if is_shared { input.shared_tag } else { input.tag };
         if exposure == Exposure::Merged {
             return;
         }
         let definition = Definition { operator, tag, exposure };
-        let known = self.by_name.entry(symbol.name).or_default();
-        match known.last_mut().filter(|last| last.operator == operator) {
-            Some(_) if symbol.is_weak() => {}
-            Some(last) => *last = definition,
-            None => known.push(definition),
+        let known = self.by_name.or_default(symbol.name);
+        match known.last_mut() {
+            Some(last) if last.operator == operator && symbol.is_weak() => {}
+            Some(last) if last.operator == operator => *last = definition,
+            _ => known.push(definition),
         }
     }
 
     /// An operator's own definition comes first, and then those of the crate's other operators.
-    fn meaning(&self, name: &str, operator: usize) -> Meaning<'_> {
+    fn meaning(&self, name: &str, operator: usize) -> Meaning {
         let Some(known) = self.by_name.get(name) else { return Meaning::Foreign };
-        match known.iter().find(|definition| definition.operator == operator) {
-            Some(own) => Meaning::One(*own),
+        match own(known, operator) {
+            Some(own) => Meaning::One(own),
             None if matches!(known[0].exposure, Exposure::Internal | Exposure::Standard) => {
                 Meaning::Foreign
             }
-            None if rival(known).is_some() => Meaning::Several(known),
-            None => Meaning::One(known[0]),
+            None => match rival(known) {
+                Some(other) => Meaning::Several(known[0].operator, other.operator),
+                None => Meaning::One(known[0]),
+            },
         }
     }
 
@@ -87,33 +91,41 @@ impl<'a> Definitions<'a> {
         Some(definition.tag.private(name))
     }
 
-    /// Whether an operator refers to something that only another defines.
+    /// Whether an operator refers to something that only another operator defines.
     pub fn are_entangled(&self) -> bool {
-        let is_siblings = |name, from| match self.by_name.get(name) {
-            Some(known) => known.iter().all(|definition| definition.operator != from),
-            None => false,
-        };
-        self.objects.iter().enumerate().any(|(from, objects)| {
-            objects.iter().any(|object| object.globals.iter().any(|it| is_siblings(it.name, from)))
-        })
+        for (operator, objects) in self.objects.iter().enumerate() {
+            for object in objects {
+                if object.has_global(&|name| {
+                    matches!(self.by_name.get(name), Some(known) if own(known, operator).is_none())
+                }) {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     /// The objects of `operator` with their symbols renamed.
     pub fn members(&self, operator: usize) -> Result<Vec<Member>> {
         let (input, objects) = (&self.operators[operator], &self.objects[operator]);
         let mut tables = Vec::new();
-        for (object, (file, _)) in objects.iter().zip(&input.objects) {
-            let mut table = object.table();
+        for (index, object) in objects.iter().enumerate() {
+            let (mut table, file) = (object.table(), &input.objects[index].name);
             for symbol in &object.globals {
                 self.bind(symbol, operator, file, &mut table)?;
             }
-            for symbol in object.local_signatures() {
-                table.rename(&symbol, &input.group.unwrap_or(input.tag).private(symbol.name));
+            for symbol in &object.local_signatures() {
+                table.rename(symbol, &input.shared_tag.private(symbol.name));
             }
             tables.push(table);
         }
         constructors::keep(objects, &mut tables, input.tag);
-        Ok(members(input, objects, &tables))
+        let mut members = Vec::new();
+        for (index, object) in objects.iter().enumerate() {
+            let (head, tail) = object.with_table(&tables[index]);
+            members.push(input.objects[index].member(&tables[index], head, tail));
+        }
+        Ok(members)
     }
 
     fn bind(&self, symbol: &Symbol, operator: usize, file: &str, table: &mut Table) -> Result<()> {
@@ -128,10 +140,12 @@ impl<'a> Definitions<'a> {
                     }
                 }
             }
-            Meaning::Several(known) => {
-                let user = &self.operators[operator].operator.name;
-                let message =
-                    format!("operator `{user}` uses `{name}`, which {}", self.both(known));
+            Meaning::Several(first, second) => {
+                let name_of = |number: usize| &self.operators[number].operator.name;
+                let (user, first, second) = (name_of(operator), name_of(first), name_of(second));
+                let message = format!(
+                    "operator `{user}` uses `{name}`, which both `{first}` and `{second}` define"
+                );
                 return Err(Error::new(message).details([format!("used in {file}")]).help(
                     "rename one of them, or add the source that is meant to the operator that uses it",
                 ));
@@ -156,9 +170,7 @@ impl<'a> Definitions<'a> {
 
     /// From CUDA 13 on, nvcc makes a kernel template's host side static, and references to it hidden.
     fn check_not_static(&self, symbol: &Symbol, operator: usize, file: &str) -> Result<()> {
-        let mut objects = self.objects.iter().flatten();
-        let has_it = |object: &Object| object.locals().iter().any(|it| it.name == symbol.name);
-        if !symbol.is_hidden() || !objects.any(has_it) {
+        if !symbol.is_hidden() || !self.has_local(symbol.name) {
             return Ok(());
         }
         let user = &self.operators[operator].operator.name;
@@ -167,11 +179,24 @@ impl<'a> Definitions<'a> {
             .help("add \"-static-global-template-stub=false\" to `nvcc.flags` for both files, or set `nvcc.rdc = true`"))
     }
 
+    fn has_local(&self, name: &str) -> bool {
+        for objects in self.objects {
+            for object in objects {
+                if object.locals().iter().any(|local| local.name == name) {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
     /// The guards of the names that `operator` is the first to define.
     pub fn guards(&self, operator: usize) -> Vec<Member> {
         let (input, mut guards) = (&self.operators[operator], Vec::new());
-        for (&name, known) in self.by_name.iter().filter(|(_, known)| known[0].operator == operator)
-        {
+        for (&name, known) in &self.by_name {
+            if known[0].operator != operator {
+                continue;
+            }
             let Definition { tag, exposure, .. } = known[0];
             let refusal = |who| Guard::Refusal(format!("opsmith: {who} define `{name}`; {REMEDY}"));
             let guard = match (exposure, rival(known)) {
@@ -188,35 +213,13 @@ impl<'a> Definitions<'a> {
         }
         guards
     }
-
-    fn both(&self, known: &[Definition]) -> String {
-        let [first, second] = [known[0], rival(known).unwrap_or(known[0])]
-            .map(|definition| &self.operators[definition.operator].operator.name);
-        format!("both `{first}` and `{second}` define")
-    }
 }
 
-/// A definition that is not the same as the first. Those of one group are the same.
+fn own(known: &[Definition], operator: usize) -> Option<Definition> {
+    known.iter().find(|definition| definition.operator == operator).copied()
+}
+
+/// A definition that differs from the first. The definitions of one state group count as the same.
 fn rival(known: &[Definition]) -> Option<Definition> {
     known.iter().find(|definition| definition.tag != known[0].tag).copied()
-}
-
-fn members(input: &Input, objects: &[Object], tables: &[Table]) -> Vec<Member> {
-    let mut members = Vec::new();
-    for ((object, table), (name, bytes)) in objects.iter().zip(tables).zip(&input.objects) {
-        let ((head, tail), body) = (object.with_table(table), Some(bytes.len() - elf::HEADER_SIZE));
-        members.push(Member { name: name.clone(), index: table.index(), head, body, tail });
-    }
-    members
-}
-
-/// The objects as they were compiled, which is how a bundle holds them.
-pub fn unchanged(input: &Input, objects: &[Object]) -> Vec<Member> {
-    let mut members = Vec::new();
-    for (object, (name, bytes)) in objects.iter().zip(&input.objects) {
-        let (head, body) = bytes.split_at(elf::HEADER_SIZE);
-        let (index, head, body) = (object.table().index(), head.to_vec(), Some(body.len()));
-        members.push(Member { name: name.clone(), index, head, body, tail: Vec::new() });
-    }
-    members
 }

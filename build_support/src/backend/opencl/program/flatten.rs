@@ -3,13 +3,13 @@
 //! The flat text must mean what the files mean, whichever branches the driver takes. So a guarded
 //! header is left out only where it is certain to have been read, and repeated everywhere else.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::hook::Hook;
 use super::marker::{LineCounter, Marker, literal};
 use super::parsed::{Parsed, Role, macro_name};
 use crate::lock::scan::{Directive, Include, Style};
+use crate::sys::collections::Map;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::MAX_TEXT_SIZE;
 
@@ -29,13 +29,13 @@ pub fn flatten(hook: &dyn Hook, main: &str) -> Result<String> {
     let mut flattener = Flattener {
         hook,
         flat: String::new(),
-        found: BTreeMap::new(),
+        found: Map::new(),
         open: Vec::new(),
         expansions: 0,
         branches: vec![UNCONDITIONAL],
         last_branch: UNCONDITIONAL,
-        expanded_in: BTreeMap::new(),
-        definers: BTreeMap::new(),
+        expanded_in: Map::new(),
+        definers: Map::new(),
     };
     flattener.expand(&Rc::new(Parsed::new(&file)?))?;
     Ok(flattener.flat)
@@ -45,7 +45,7 @@ struct Flattener<'a> {
     hook: &'a dyn Hook,
     flat: String,
     /// What each include led to, so that no file is read and scanned at every mention.
-    found: BTreeMap<String, Rc<Parsed>>,
+    found: Map<String, Rc<Parsed>>,
     /// The files being expanded, outermost first.
     open: Vec<Rc<Parsed>>,
     expansions: usize,
@@ -53,9 +53,10 @@ struct Flattener<'a> {
     branches: Vec<Branch>,
     last_branch: Branch,
     /// The branch of each file's latest expansion.
-    expanded_in: BTreeMap<String, Branch>,
-    /// The file that defines each macro. It is empty once another does too, or any undefines it.
-    definers: BTreeMap<String, String>,
+    expanded_in: Map<String, Branch>,
+    /// The file that defines each macro. The name is empty once a second file defines the macro,
+    /// or any file undefines it.
+    definers: Map<String, String>,
 }
 
 impl Flattener<'_> {
@@ -110,7 +111,7 @@ impl Flattener<'_> {
             Role::EndIf => drop(self.branches.pop()),
             role @ (Role::Define | Role::Undefine) => {
                 let name = macro_name(directive).to_owned();
-                let definer = self.definers.entry(name).or_insert_with(|| file.name.clone());
+                let definer = self.definers.or_insert(name, file.name.clone());
                 if role == Role::Undefine || *definer != file.name {
                     definer.clear();
                 }
@@ -119,7 +120,7 @@ impl Flattener<'_> {
         }
     }
 
-    /// A guard is no branch of its own: where it hides a file, the file has been read before.
+    /// An include guard does not count as a branch, because it hides only a file that was read before.
     fn enter_branch(&mut self, is_guard: bool) {
         self.last_branch += 1;
         self.branches.push(if is_guard { self.branch() } else { self.last_branch });
@@ -171,7 +172,11 @@ impl Flattener<'_> {
     }
 
     fn times_open(&self, file: &Parsed) -> usize {
-        self.open.iter().filter(|open| open.name == file.name).count()
+        let mut times = 0;
+        for open in &self.open {
+            times += usize::from(open.name == file.name);
+        }
+        times
     }
 
     /// `condition`, with 1 or 0 for each `__has_include(file)`.
@@ -206,7 +211,7 @@ impl Flattener<'_> {
             file = self.hook.find(&include.name, None)?;
         }
         let Some(file) = file else { return Ok(None) };
-        Ok(Some(self.found.entry(key).or_insert(Rc::new(Parsed::new(&file)?)).clone()))
+        Ok(Some(self.found.or_insert(key, Rc::new(Parsed::new(&file)?)).clone()))
     }
 
     fn check_limits(&self, file: &Parsed) -> Result<()> {

@@ -17,7 +17,7 @@ pub trait Hook {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct File {
-    /// What messages call it. Paths that are equal but for `.` and `..` are one file.
+    /// The file's name in messages. Paths that are equal but for `.` and `..` are one file.
     pub path: PathBuf,
     /// In UTF-8, or any other encoding that extends ASCII.
     pub bytes: Vec<u8>,
@@ -82,7 +82,7 @@ impl Hook for Memory {
     }
 }
 
-/// Several hooks, of which the first that has a file gives it.
+/// Several hooks. A file comes from the first hook that has it.
 #[derive(Default)]
 pub struct List<'a> {
     hooks: Vec<Box<dyn Hook + 'a>>,
@@ -104,6 +104,11 @@ impl<'a> List<'a> {
 
 impl Hook for List<'_> {
     fn find(&self, name: &str, beside: Option<&Path>) -> Result<Option<File>> {
-        self.hooks.iter().find_map(|hook| hook.find(name, beside).transpose()).transpose()
+        for hook in &self.hooks {
+            if let Some(file) = hook.find(name, beside)? {
+                return Ok(Some(file));
+            }
+        }
+        Ok(None)
     }
 }

@@ -42,7 +42,7 @@ impl fmt::Display for Diagnostic {
     }
 }
 
-/// What a driver said. It displays whole, with each place spelled `file:line:column`.
+/// A driver's build log. `Display` gives the whole log, with each place spelled `file:line:column`.
 #[derive(Clone, Debug, Default)]
 pub struct Log {
     text: String,
@@ -95,22 +95,21 @@ fn trace_back(diagnostic: &mut Diagnostic, markers: &[(usize, Marker)]) {
 fn parse(text: &str) -> Option<Diagnostic> {
     let (leading, text) = split_severity(text);
     // A file's name can hold anything, so each position is tried as its end.
-    text.match_indices([':', '(', '"']).find_map(|(end, _)| {
-        let (line, column, rest) = split_position(&text[end..])?;
-        let (trailing, message) = split_severity(rest);
-        Some(Diagnostic {
-            severity: trailing.or(leading)?,
-            file: text[..end].trim_start_matches('"').to_owned(),
-            line,
-            column,
-            message: message.to_owned(),
-        })
-    })
+    for (end, _) in text.char_indices() {
+        if let Some((line, column, rest)) = split_position(&text[end..])
+            && let (trailing, message) = split_severity(rest)
+            && let Some(severity) = trailing.or(leading)
+        {
+            let file = text[..end].trim_start_matches('"').to_owned();
+            return Some(Diagnostic { severity, file, line, column, message: message.to_owned() });
+        }
+    }
+    None
 }
 
 /// Splits off `:3:7:`, `:3:`, `(3,7):`, `(3):` or `", line 3:`.
 fn split_position(text: &str) -> Option<(usize, Option<usize>, &str)> {
-    let text = [":", "(", "\", line "].iter().find_map(|start| text.strip_prefix(start))?;
+    let text = text.strip_prefix([':', '(']).or(text.strip_prefix("\", line "))?;
     let (line, text) = split_number(text)?;
     let (column, text) = match text.strip_prefix([':', ',']).and_then(split_number) {
         Some((column, text)) => (Some(column), text),

@@ -13,7 +13,7 @@ impl Marker {
         format!("#line {line} {}\n", literal(file))
     }
 
-    /// Those of `source`, each with the line of `source` that it describes.
+    /// The markers in `source`, each with the line of `source` that it describes.
     pub fn all_in(source: &str) -> Vec<(usize, Self)> {
         let (mut markers, mut lines) = (Vec::new(), LineCounter::new(source));
         for directive in scan(source.as_bytes()).directives {

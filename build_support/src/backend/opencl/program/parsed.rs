@@ -13,12 +13,13 @@ use crate::sys::text::decode_source;
 pub struct Parsed {
     pub name: String,
     pub dir: PathBuf,
-    /// Its last line is complete, so that another file can follow it.
+    /// The last line is complete, so that another file can follow it.
     pub text: String,
     pub directives: Vec<Directive>,
     /// The macro that stands in for its `#pragma once`, which means nothing in a flat text.
     pub once: Option<String>,
-    /// A macro that it defines before all else, and that hides all of it from then on.
+    /// The file's include guard: a macro that the file defines first, and that hides the whole file
+    /// from then on.
     pub guard: Option<String>,
 }
 
@@ -58,7 +59,7 @@ impl Parsed {
         // The empty line ends a last line that a backslash continues.
         text.push_str(if text.ends_with('\n') { "\n" } else { "\n\n" });
 
-        // A directive after the end is lost if a comment is still open.
+        // The scanner misses the added `#` if the file leaves a comment open.
         let mut directives = scan(format!("{text}#").as_bytes()).directives;
         if directives.pop().is_none_or(|last| last.span.start != text.len()) {
             return Err(Error::new(format!("{name} ends inside a comment")).help("add the `*/`"));
@@ -82,7 +83,7 @@ impl Parsed {
         error.details([format!("--> {}:{line}", self.name)])
     }
 
-    /// Whether one `#if` without an `#else` holds all its directives. Fails where conditionals
+    /// Whether one `#if` without an `#else` holds all the file's directives. Fails where conditionals
     /// do not pair up, since in a flat text they would pair with those of other files.
     fn is_one_conditional(&self) -> Result<bool> {
         let unpaired = |directive: &Directive, missing: &str| {
