@@ -38,7 +38,7 @@ pub fn new<'a>(job: Job<'a>, mut command: Invocation) -> Box<dyn FrontEnd + 'a> 
 
 impl FrontEnd for Nvcc<'_> {
     fn rules(&self) -> &'static str {
-        include_str!("front_end.rs")
+        concat!(include_str!("front_end.rs"), include_str!("stand_ins/mod.rs"))
     }
 
     fn architectures(&self) -> &[String] {

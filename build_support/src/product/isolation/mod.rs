@@ -44,6 +44,7 @@ const RULES: &str = concat!(
     include_str!("guard.rs"),
     include_str!("input.rs"),
     include_str!("rename.rs"),
+    include_str!("../static_library.rs"),
     include_str!("../../sys/ar.rs"),
 );
 
@@ -76,8 +77,8 @@ impl Tag {
 /// A crate's archives without the bodies of their objects. An outline is small enough to cache.
 #[derive(Default)]
 struct Outline {
-    /// An [`static_library::frame`] for each operator, and a last frame for the joint archive if operators
-    /// call each other.
+    /// A [`static_library::frame`] for each operator. If operators call each other, a last frame
+    /// is for the joint archive.
     frames: Vec<Vec<Vec<u8>>>,
     /// For each operator, a line with the private name of each declared symbol that has one.
     link_names: Vec<String>,
