@@ -19,10 +19,14 @@
 //! The crate then gets one Rust module for each operator from
 //! `include!(concat!(env!("OUT_DIR"), "/operators.rs"));`.
 
-// Without `tool` only the public API is exported, and all of that needs documentation. What only
-// the command calls is then unreachable, so no code is generated for it. Builds with `tool` still
-// report dead code.
-#![cfg_attr(not(feature = "tool"), warn(missing_docs), allow(dead_code, unused_imports))]
+// Without `tool`, only the public API is exported, and all of that needs documentation.
+#![cfg_attr(not(feature = "tool"), warn(missing_docs))]
+// Code that only a disabled feature calls is unreachable, so the compiler generates nothing for it.
+// The command enables every feature, and its builds still report dead code.
+#![cfg_attr(
+    not(all(feature = "tool", feature = "bindgen", feature = "wgsl")),
+    allow(dead_code, unused_imports)
+)]
 
 mod backend;
 mod bindings;

@@ -23,7 +23,8 @@ pub use crate::backend::cuda::toolkit::{
 };
 pub use crate::bindings::FILE as BINDINGS_FILE;
 pub use crate::bindings::check::NAME as BINDINGS_CHECK;
-pub use crate::bindings::generate::argument_variables;
+#[cfg(feature = "bindgen")]
+pub use crate::bindings::generate::{argument_variables, check_libclang};
 pub use crate::bundle::{
     Bundle, EXTENSION as BUNDLE_EXTENSION, MAX_SIZE as MAX_BUNDLE_SIZE, Shelf,
 };

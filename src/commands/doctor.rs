@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use opsmith::resolver::Capability;
 use opsmith::tool::{
     Cache, Context, Goal, IoContext, LoadedPlan, MachineReport, PLAN_FILE, Package, Regenerate,
-    count, evidence_of, files, list, run_pipeline,
+    check_libclang, count, evidence_of, files, list, run_pipeline,
 };
 use opsmith::{Error, Result};
 use serde::Serialize;
@@ -87,7 +87,8 @@ fn examine(context: &Context, for_probe: Context) -> Vec<Finding> {
         findings.push(Finding::new("probe", Level::Error, probe(for_probe, last_resort)));
     }
     findings.extend(report.hipcc.map(|path| Finding::new("hipcc", Level::Warning, Ok(path))));
-    findings.push(Finding::new("libclang", Level::Warning, report.libclang));
+    let libclang = check_libclang().map(|()| "found; `lock` needs it for bindings".to_owned());
+    findings.push(Finding::new("libclang", Level::Warning, libclang));
     findings.push(Finding::new("cache", Level::Warning, cache(context)));
     findings
 }

@@ -93,7 +93,7 @@ impl LoadedPlan {
     pub fn paths(&self) -> Vec<PathBuf> {
         let Self { plan, roots, cache } = self;
         let mut found = Vec::new();
-        let mut surveyor = Surveyor::new(&plan, &roots, &cache);
+        let mut surveyor = Surveyor::new(plan, roots, cache);
         for operator in &plan.operators {
             let survey = surveyor.survey(operator).unwrap_or_default();
             let patterns = operator.effects().flat_map(|effects| &effects.sources);

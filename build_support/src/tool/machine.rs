@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use crate::backend::cuda::images::required_driver;
 use crate::backend::cuda::toolkit::{Located, Toolkit};
-use crate::bindings::generate::check_libclang;
 use crate::cache::Cache;
 use crate::cargo::Target;
 use crate::pipeline::Context;
@@ -22,7 +21,6 @@ pub struct MachineReport {
     pub driver: Result<String>,
     pub gpus: Result<String>,
     pub architectures: Result<String>,
-    pub libclang: Result<String>,
     pub hipcc: Option<String>,
     /// Whether a variable names architectures, even invalid ones.
     pub names_architectures: bool,
@@ -57,7 +55,6 @@ impl MachineReport {
                 .map(list)
                 .map_err(|_| machine.no_gpu("none found".into())),
             architectures: architectures(&machine),
-            libclang: check_libclang().map(|()| "found; `lock` needs it for bindings".to_owned()),
             hipcc: machine.hipcc().ok().map(|hipcc| hipcc.display().to_string()),
             names_architectures: !matches!(machine.named(), Ok(None)),
         }

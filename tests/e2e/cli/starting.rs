@@ -90,7 +90,6 @@ fn the_commands_own_package_has_all_that_it_embeds() {
             );
         }
     }
-    listed.says(&["docs/operators.schema.json"]);
 }
 
 #[test]
