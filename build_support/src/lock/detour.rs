@@ -1,8 +1,8 @@
-//! Includes such as `a/../b.h`, which the lock reads by their spelling alone.
+//! Includes such as `a/../b.h`, which the lock resolves from their text alone, as `b.h`.
 //!
 //! A compiler asks the file system instead, where `..` after a link leads to the parent of the
 //! link's target. `cargo package` replaces links with copies, so such an include would mean one file
-//! here and another in the published crate. It is refused.
+//! here and another in the published crate. opsmith refuses such an include.
 
 use std::path::Path;
 

@@ -1,13 +1,13 @@
 //! The lock as TOML: sorted, one file to a line, the same bytes everywhere.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
 use super::{FILE, Lock, LockedBindings, LockedBundle, LockedOperator, LockedTree};
 use crate::plan::{Library, SourcePath};
+use crate::sys::collections::{Map, sort};
 use crate::sys::digest::Digest;
-use crate::sys::document::{Node, Table, check_schema, inline, lines, quoted, quoted_list};
+use crate::sys::document::{Node, Table, check_schema, lines, quoted, quoted_list};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::sys::text::decode_source;
@@ -51,41 +51,63 @@ impl Lock {
         Self::read(&document).map_err(|error| error.help(RELOCK))
     }
 
-    /// What can be kept of a lock that is about to be replaced. Bundles cannot be worked out
-    /// again, so both sides of a merge conflict keep theirs, and a damaged one is an error.
+    /// Reads what can be kept of a lock that is about to be replaced.
+    ///
+    /// A bundle's record cannot be worked out again. So the bundles of both sides of a merge
+    /// conflict are kept, and a damaged record is an error.
     pub fn salvage(root: &Path) -> Result<Self> {
         let (path, mut kept) = (root.join(FILE), Self::default());
         if !files::exists(&path)? {
             return Ok(kept);
         }
         let text = decode_source(&files::read_narrow_text(&path)?);
-        // The new lock is written through a link, which must not destroy some other file.
+        // Writing the new lock follows a link, and must not destroy a file that is not a lock.
         if path.is_symlink() && !text.is_empty() && !text.contains(HEADING) {
             return Err(files::foreign(&files::real_path(&path)?)
                 .details([format!("{FILE} is a link to it")]));
         }
-        for side in conflict_sides(&text) {
-            sections(&side).try_for_each(|section| kept.salvage_section(section))?;
+        let (ours, theirs) = (conflict_side(&text, '<'), conflict_side(&text, '='));
+        kept.salvage_sections(&ours)?;
+        if theirs != ours {
+            kept.salvage_sections(&theirs)?;
         }
-        kept.bundles.sort();
+        sort(&mut kept.bundles);
         kept.bundles.dedup_by(|a, b| a.id == b.id);
         Ok(kept)
     }
 
-    fn salvage_section(&mut self, section: &str) -> Result<()> {
-        let document = Node::parse(FILE, section.to_owned()).ok();
-        let table = document.as_ref().map(Node::open_table).transpose()?;
-        let is_newer = |node: &Node| node.integer().is_ok_and(|v: i64| v > SCHEMA_VERSION);
-        if let Some(table) = table.filter(|table| table.get("schema_version").is_some_and(is_newer))
-        {
-            check_schema(table, FILE, SCHEMA_VERSION)?;
+    /// Reads each `[[table]]` on its own, so that damage to one spares the others.
+    fn salvage_sections(&mut self, mut text: &str) -> Result<()> {
+        while let Some(end) = text.find("\n[[") {
+            self.salvage_section(&text[..end])?;
+            text = &text[end + 1..];
         }
-        let records = |key| table.and_then(|table| table.get(key)).map_or(&[][..], Node::items);
-        self.operators.extend(records("operator").iter().flat_map(read_operator));
-        let bundles: Vec<_> = records("bundle").iter().flat_map(read_bundle).collect();
+        self.salvage_section(text)
+    }
+
+    fn salvage_section(&mut self, section: &str) -> Result<()> {
+        let known_bundles = self.bundles.len();
+        if let Ok(document) = Node::parse(FILE, section.to_owned()) {
+            let table = document.open_table()?;
+            if let Some(version) = table.get("schema_version")
+                && version.integer::<i64>().unwrap_or(0) > SCHEMA_VERSION
+            {
+                check_schema(table, FILE, SCHEMA_VERSION)?;
+            }
+            for node in items(table, "operator") {
+                if let Ok((name, operator)) = read_operator(node) {
+                    self.operators.insert(name, operator);
+                }
+            }
+            for node in items(table, "bundle") {
+                if let Ok(bundle) = read_bundle(node) {
+                    self.bundles.push(bundle);
+                }
+            }
+        }
         // A byte that is not UTF-8 has been replaced, perhaps within a path or a URL.
-        if (bundles.is_empty() || section.contains(char::REPLACEMENT_CHARACTER))
-            && ["[[bundle", "\nmanifest ="].iter().any(|sign| section.contains(sign))
+        if (self.bundles.len() == known_bundles || section.contains(char::REPLACEMENT_CHARACTER))
+            && (section.contains("[[bundle") || section.contains("\nmanifest ="))
         {
             return Err(Error::new(format!(
                 "a bundle's record in {FILE} is damaged, and cannot be worked out again"
@@ -95,85 +117,90 @@ impl Lock {
                 "restore it from version control, or delete that `[[bundle]]` table and pack again",
             ));
         }
-        self.bundles.extend(bundles);
         Ok(())
     }
 
     fn read(document: &Node) -> Result<Self> {
         let table = document.table(&["schema_version", "operator", "bundle"])?;
-        let operators = table.list("operator", read_operator)?.into_iter().collect();
-        Ok(Self { operators, bundles: table.list("bundle", read_bundle)? })
+        let mut lock = Self::default();
+        for node in items(table, "operator") {
+            let (name, operator) = read_operator(node)?;
+            lock.operators.insert(name, operator);
+        }
+        for node in items(table, "bundle") {
+            lock.bundles.push(read_bundle(node)?);
+        }
+        Ok(lock)
     }
 }
 
 fn is_conflict_marker(line: &str) -> bool {
-    ["<<<<<<<", "|||||||", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker))
+    matches!(line.get(..7), Some("<<<<<<<" | "|||||||" | "=======" | ">>>>>>>"))
 }
 
-/// The text as each side of its merge conflicts had it; just the text if there are none.
-fn conflict_sides(text: &str) -> Vec<String> {
-    let side = |own_marker: char| {
-        let mut is_kept = true;
-        let keep = |line: &&str| {
-            if is_conflict_marker(line) {
-                is_kept = line.starts_with([own_marker, '>']);
-                return false;
-            }
-            is_kept
-        };
-        text.split_inclusive('\n').filter(keep).collect::<String>()
-    };
-    let mut sides = vec![side('<'), side('=')];
-    sides.dedup();
-    sides
+/// The text as one side of its merge conflicts had it: the side that follows `own_marker`.
+fn conflict_side(text: &str, own_marker: char) -> String {
+    let (mut side, mut is_kept) = (String::new(), true);
+    for line in text.split_inclusive('\n') {
+        if is_conflict_marker(line) {
+            is_kept = line.starts_with([own_marker, '>']);
+        } else if is_kept {
+            side += line;
+        }
+    }
+    side
 }
 
-/// `text` cut before each `[[table]]`, so that damage to one spares the others.
-fn sections(text: &str) -> impl Iterator<Item = &str> {
-    let ends = text.match_indices("\n[[").map(|(end, _)| end).chain([text.len()]);
-    ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end]))
+fn items<'a>(table: Table<'a>, key: &str) -> &'a [Node] {
+    match table.get(key) {
+        Some(list) => list.items(),
+        None => &[],
+    }
 }
 
 fn read_operator(node: &Node) -> Result<(String, LockedOperator)> {
     let table = node.open_table()?;
-    let hashes = |key| -> Result<BTreeMap<SourcePath, Digest>> {
-        let file = |node: &Node| {
-            let file = node.open_table()?;
-            Ok((file.required("path")?.parsed()?, sha256(file)?))
-        };
-        Ok(table.list(key, file)?.into_iter().collect())
-    };
-    let closure = |node: &Node| {
-        let closure = node.open_table()?;
-        Ok((
-            closure.required("translation_unit")?.parsed()?,
-            closure.list("headers", Node::parsed)?,
-        ))
-    };
-    let tree = |node: &Node| {
-        let tree = node.open_table()?;
-        let locked =
-            LockedTree { files: tree.required("files")?.integer()?, digest: sha256(tree)? };
-        Ok((tree.required("tree")?.string()?, locked))
-    };
-    let bindings = |node: &Node| {
-        let bindings = node.open_table()?;
-        Ok(LockedBindings {
-            inputs: bindings.required("inputs")?.parsed()?,
-            digest: sha256(bindings)?,
-        })
-    };
-    let settings = node.entries()?.filter(|(key, _)| !RECORDS.contains(key));
-    let operator = LockedOperator {
+    let mut operator = LockedOperator {
         digest: sha256(table.required("source_package")?.open_table()?)?,
-        settings: settings.map(|(key, value)| (key.to_owned(), value.to_string())).collect(),
-        translation_units: hashes("translation_units")?,
-        headers: hashes("headers")?,
-        closures: table.list("dependency_closures", closure)?.into_iter().collect(),
-        trees: table.list("trees", tree)?.into_iter().collect(),
-        bindings: table.optional("generated_bindings", bindings)?,
+        settings: Map::new(),
+        translation_units: read_hashes(items(table, "translation_units"))?,
+        headers: read_hashes(items(table, "headers"))?,
+        closures: Map::new(),
+        trees: Map::new(),
+        bindings: None,
     };
+    for (key, value) in node.entries()? {
+        if !RECORDS.contains(&key) {
+            operator.settings.insert(key.to_owned(), value.to_string());
+        }
+    }
+    for row in items(table, "dependency_closures") {
+        let (row, mut headers) = (row.open_table()?, Vec::new());
+        for header in items(row, "headers") {
+            headers.push(header.parsed()?);
+        }
+        operator.closures.insert(row.required("translation_unit")?.parsed()?, headers);
+    }
+    for row in items(table, "trees") {
+        let row = row.open_table()?;
+        let tree = LockedTree { files: row.required("files")?.integer()?, digest: sha256(row)? };
+        operator.trees.insert(row.required("tree")?.string()?, tree);
+    }
+    if let Some(row) = table.get("generated_bindings") {
+        let row = row.open_table()?;
+        let inputs = row.required("inputs")?.parsed()?;
+        operator.bindings = Some(LockedBindings { inputs, digest: sha256(row)? });
+    }
     Ok((table.required("operator")?.string()?, operator))
+}
+
+fn read_hashes(rows: &[Node]) -> Result<Map<SourcePath, Digest>> {
+    let mut hashes = Map::new();
+    for row in rows {
+        let row = row.open_table()?;
+        hashes.insert(row.required("path")?.parsed()?, sha256(row)?);
+    }
+    Ok(hashes)
 }
 
 fn read_bundle(node: &Node) -> Result<LockedBundle> {
@@ -188,7 +215,7 @@ fn read_bundle(node: &Node) -> Result<LockedBundle> {
     })
 }
 
-/// An id goes into a file's name, as a library's name does.
+/// An id becomes part of a file's name, so it may hold only what a library's name may.
 fn read_bundle_id(node: &Node) -> Result<String> {
     let Library(id) = (node.parsed())
         .map_err(|_| node.expected("a bundle's id, of letters, digits and `_-+.`"))?;
@@ -200,40 +227,41 @@ fn sha256(table: Table) -> Result<Digest> {
 }
 
 impl LockedOperator {
-    /// The lines that its digest covers.
+    /// The lines of the lock that the operator's digest covers.
     pub(super) fn digested_text(&self) -> String {
-        let hashes =
-            |files: &BTreeMap<SourcePath, Digest>| {
-                rows(files.iter().map(|(path, digest)| {
-                    inline([("path", quoted(path)), ("sha256", quoted(digest))])
-                }))
-            };
-        let closures = self.closures.iter().map(|(unit, headers)| {
-            inline([("translation_unit", quoted(unit)), ("headers", quoted_list(headers))])
-        });
-        let trees = self.trees.iter().map(|(name, tree)| {
-            inline([
-                ("tree", quoted(name)),
-                ("files", tree.files.to_string()),
-                ("sha256", quoted(tree.digest)),
-            ])
-        });
-        let records = [
-            ("translation_units", hashes(&self.translation_units)),
-            ("headers", hashes(&self.headers)),
-            ("dependency_closures", rows(closures)),
-        ];
-        let settings = self.settings.iter().map(|(key, value)| (key.as_str(), value.clone()));
-        lines(
-            settings.chain((!self.trees.is_empty()).then(|| ("trees", rows(trees)))).chain(records),
-        )
+        let mut text = lines(self.settings.iter().map(|(key, toml)| (key.as_str(), toml.clone())));
+        if !self.trees.is_empty() {
+            let mut rows = Vec::new();
+            for (name, LockedTree { files, digest }) in &self.trees {
+                let name = quoted(name);
+                rows.push(format!(r#"tree = {name}, files = {files}, sha256 = "{digest}""#));
+            }
+            text += &list_of_tables("trees", &rows);
+        }
+        for (key, files) in
+            [("translation_units", &self.translation_units), ("headers", &self.headers)]
+        {
+            let mut rows = Vec::new();
+            for (path, digest) in files {
+                rows.push(format!(r#"path = {}, sha256 = "{digest}""#, quoted(path)));
+            }
+            text += &list_of_tables(key, &rows);
+        }
+        let mut rows = Vec::new();
+        for (unit, headers) in &self.closures {
+            let (unit, headers) = (quoted(unit), quoted_list(headers));
+            rows.push(format!("translation_unit = {unit}, headers = {headers}"));
+        }
+        text + &list_of_tables("dependency_closures", &rows)
     }
 }
 
-/// A TOML list with an item on each line.
-fn rows(items: impl Iterator<Item = String>) -> String {
-    let rows: String = items.map(|item| format!("    {item},\n")).collect();
-    if rows.is_empty() { "[]".into() } else { format!("[\n{rows}]") }
+/// `key` with a list of inline tables, one on each line. A row is the text between the braces.
+fn list_of_tables(key: &str, rows: &[String]) -> String {
+    match rows {
+        [] => format!("{key} = []\n"),
+        _ => format!("{key} = [\n    {{ {} }},\n]\n", rows.join(" },\n    { ")),
+    }
 }
 
 impl fmt::Display for Lock {
@@ -241,40 +269,27 @@ impl fmt::Display for Lock {
         writeln!(f, "{HEADING}")?;
         writeln!(f, "schema_version = {SCHEMA_VERSION}")?;
         for (name, operator) in &self.operators {
-            let head = [
-                ("operator", quoted(name)),
-                ("source_package", inline([("sha256", quoted(operator.digest))])),
-            ];
-            let bindings = operator.bindings.map(|bindings| {
-                (
-                    "generated_bindings",
-                    inline([
-                        ("inputs", quoted(bindings.inputs)),
-                        ("sha256", quoted(bindings.digest)),
-                    ]),
-                )
-            });
-            write!(
-                f,
-                "\n[[operator]]\n{}{}",
-                lines(head.into_iter().chain(bindings)),
-                operator.digested_text()
-            )?;
+            writeln!(f, "\n[[operator]]\noperator = {}", quoted(name))?;
+            writeln!(f, r#"source_package = {{ sha256 = "{}" }}"#, operator.digest)?;
+            if let Some(LockedBindings { inputs, digest }) = operator.bindings {
+                writeln!(
+                    f,
+                    r#"generated_bindings = {{ inputs = "{inputs}", sha256 = "{digest}" }}"#
+                )?;
+            }
+            f.write_str(&operator.digested_text())?;
         }
         for bundle in &self.bundles {
-            let entries = [
-                ("id", Some(quoted(&bundle.id))),
-                ("operator", Some(quoted(&bundle.operator))),
-                ("sha256", Some(quoted(bundle.sha256))),
-                ("path", bundle.path.as_ref().map(quoted)),
-                ("url", bundle.url.as_ref().map(quoted)),
-                ("manifest", Some(bundle.manifest.clone())),
-            ];
-            write!(
-                f,
-                "\n[[bundle]]\n{}",
-                lines(entries.into_iter().filter_map(|(key, value)| Some((key, value?))))
-            )?;
+            writeln!(f, "\n[[bundle]]\nid = {}", quoted(&bundle.id))?;
+            writeln!(f, "operator = {}", quoted(&bundle.operator))?;
+            writeln!(f, r#"sha256 = "{}""#, bundle.sha256)?;
+            if let Some(path) = &bundle.path {
+                writeln!(f, "path = {}", quoted(path))?;
+            }
+            if let Some(url) = &bundle.url {
+                writeln!(f, "url = {}", quoted(url))?;
+            }
+            writeln!(f, "manifest = {}", bundle.manifest)?;
         }
         Ok(())
     }

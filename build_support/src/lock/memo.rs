@@ -1,13 +1,13 @@
-//! Remembers each source's SHA-256 and includes, which are slow to work out unoptimised.
+//! Remembers each source's SHA-256 and includes, which unoptimised code is slow to work out.
 //!
-//! It is keyed by content, not by time stamps, so there is no edit that it can miss.
+//! The memo is keyed by content and not by time stamps, so it cannot miss an edit.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::scan::{Directive, Include, Style, scan};
+use super::scan::{Include, Style, scan};
 use crate::cache::Cache;
 use crate::cache::key::KeyInputs;
+use crate::sys::collections::Map;
 use crate::sys::digest::{Digest, Fingerprint, fingerprint};
 
 /// What follows from a file's bytes alone.
@@ -17,19 +17,18 @@ pub struct Facts {
     pub sha256: Digest,
     pub includes: Vec<Include>,
     pub embeds: bool,
-    /// Whether a macro spells the name of a file that it looks for.
+    /// Whether the file includes, or tests for, a file whose name comes from a macro.
     pub computes_names: bool,
-    /// Whether it has `#pragma once`.
+    /// Whether the file has `#pragma once`.
     pub is_read_once: bool,
 }
-
-const STYLES: [(char, Style); 3] = [('"', Style::Quoted), ('<', Style::Angled), ('>', Style::Next)];
 
 pub struct Memo<'a> {
     cache: &'a Cache,
     key: Fingerprint,
     /// Lines from the last run, by the fingerprint that starts them.
-    remembered: HashMap<String, String>,
+    remembered: Map<String, String>,
+    /// The lines for the files of this run, which replace the remembered lines.
     used: String,
     has_learned: bool,
 }
@@ -41,32 +40,26 @@ impl<'a> Memo<'a> {
             .with("package", package)
             .key();
         let text = cache.note(key).unwrap_or_default();
-        let lines = text.lines().filter_map(|line| line.split_once('\t'));
-        let remembered = lines.map(|(hash, facts)| (hash.to_owned(), facts.to_owned())).collect();
+        let mut remembered = Map::new();
+        for line in text.lines() {
+            if let Some((hash, facts)) = line.split_once('\t') {
+                remembered.insert(hash.to_owned(), facts.to_owned());
+            }
+        }
         Self { cache, key, remembered, used: String::new(), has_learned: false }
     }
 
     pub fn facts(&mut self, source: &[u8]) -> Arc<Facts> {
         let fingerprint = fingerprint(source);
         let (hash, size) = (fingerprint.to_hex(), source.len() as u64);
-        let recalled =
-            self.remembered.get(hash.as_str()).and_then(|line| decode(fingerprint, size, line));
-        let facts = recalled.unwrap_or_else(|| {
+        let facts = if let Some(line) = self.remembered.get(hash.as_str())
+            && let Some(facts) = decode(fingerprint, size, line)
+        {
+            facts
+        } else {
             self.has_learned = true;
-            let scan = scan(source);
-            let includes = scan.directives.iter().flat_map(Directive::includes);
-            let includes =
-                includes.filter(|include| !include.name.contains(char::is_control)).collect();
-            Facts {
-                fingerprint,
-                size,
-                sha256: Digest::of(source),
-                includes,
-                embeds: scan.embeds,
-                computes_names: scan.directives.iter().any(Directive::computes_a_name),
-                is_read_once: scan.directives.iter().any(Directive::depends_on_identity),
-            }
-        });
+            learn(fingerprint, source)
+        };
         if !facts.embeds {
             self.used.push_str(&format!("{hash}\t{}\n", encode(&facts)));
         }
@@ -80,31 +73,61 @@ impl<'a> Memo<'a> {
     }
 }
 
+fn learn(fingerprint: Fingerprint, source: &[u8]) -> Facts {
+    let scan = scan(source);
+    let mut facts = Facts {
+        fingerprint,
+        size: source.len() as u64,
+        sha256: Digest::of(source),
+        includes: Vec::new(),
+        embeds: scan.embeds,
+        computes_names: false,
+        is_read_once: false,
+    };
+    for directive in &scan.directives {
+        facts.computes_names |= directive.computes_a_name();
+        facts.is_read_once |= directive.depends_on_identity();
+        for include in directive.includes() {
+            if !include.name.contains(char::is_control) {
+                facts.includes.push(include);
+            }
+        }
+    }
+    facts
+}
+
 fn encode(facts: &Facts) -> String {
     let mut line = format!("{}\t{}\t{}", facts.sha256, facts.computes_names, facts.is_read_once);
     for include in &facts.includes {
-        line.push('\t');
-        line.extend(STYLES.iter().filter(|style| style.1 == include.style).map(|style| style.0));
-        line.push_str(&include.name);
+        line += match include.style {
+            Style::Quoted => "\t\"",
+            Style::Angled => "\t<",
+            Style::Next => "\t>",
+        };
+        line += &include.name;
     }
     line
 }
 
 fn decode(fingerprint: Fingerprint, size: u64, line: &str) -> Option<Facts> {
-    let include = |field: &str| {
-        STYLES.iter().find_map(|&(mark, style)| {
-            Some(Include { name: field.strip_prefix(mark)?.into(), style })
-        })
-    };
     let mut fields = line.split('\t');
-    let sha256 = fields.next()?.parse().ok()?;
-    Some(Facts {
+    let mut facts = Facts {
         fingerprint,
         size,
-        sha256,
+        sha256: fields.next()?.parse().ok()?,
         computes_names: fields.next()?.parse().ok()?,
         is_read_once: fields.next()?.parse().ok()?,
-        includes: fields.map(include).collect::<Option<_>>()?,
+        includes: Vec::new(),
         embeds: false,
-    })
+    };
+    for field in fields {
+        let style = match field.get(..1)? {
+            "\"" => Style::Quoted,
+            "<" => Style::Angled,
+            ">" => Style::Next,
+            _ => return None,
+        };
+        facts.includes.push(Include { name: field[1..].to_owned(), style });
+    }
+    Some(facts)
 }

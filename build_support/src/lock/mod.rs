@@ -11,9 +11,8 @@ pub mod verify;
 pub mod walk;
 pub mod write;
 
-use std::collections::BTreeMap;
-
 use crate::plan::{Operator, SourcePath};
+use crate::sys::collections::Map;
 use crate::sys::digest::Digest;
 use survey::Survey;
 
@@ -21,7 +20,7 @@ pub const FILE: &str = "Operators.lock";
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Lock {
-    pub operators: BTreeMap<String, LockedOperator>,
+    pub operators: Map<String, LockedOperator>,
     /// Sorted.
     pub bundles: Vec<LockedBundle>,
 }
@@ -29,24 +28,26 @@ pub struct Lock {
 impl Lock {
     /// One digest for the whole plan.
     pub fn digest(&self) -> Digest {
-        Digest::of(
-            self.operators.values().map(|operator| operator.digest.to_string()).collect::<String>(),
-        )
+        let mut digests = String::new();
+        for (_, operator) in &self.operators {
+            digests += &operator.digest.to_string();
+        }
+        Digest::of(digests)
     }
 }
 
 #[derive(Clone, PartialEq)]
 pub struct LockedOperator {
-    /// Covers everything below but the bindings, which follow from it.
+    /// Covers all the fields below except `bindings`, which is derived from the others.
     pub digest: Digest,
-    /// Canonical TOML by key.
-    pub settings: BTreeMap<String, String>,
-    pub translation_units: BTreeMap<SourcePath, Digest>,
-    /// The other files of the package.
-    pub headers: BTreeMap<SourcePath, Digest>,
+    /// Each setting's value as canonical TOML, by key.
+    pub settings: Map<String, String>,
+    pub translation_units: Map<SourcePath, Digest>,
+    /// The package's files that the operator reaches and does not compile.
+    pub headers: Map<SourcePath, Digest>,
     /// The package's files that each unit reaches.
-    pub closures: BTreeMap<SourcePath, Vec<SourcePath>>,
-    pub trees: BTreeMap<String, LockedTree>,
+    pub closures: Map<SourcePath, Vec<SourcePath>>,
+    pub trees: Map<String, LockedTree>,
     pub bindings: Option<LockedBindings>,
 }
 
@@ -59,9 +60,9 @@ pub struct LockedTree {
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct LockedBindings {
-    /// Of what they were generated from.
+    /// The digest of the headers and settings that the bindings were generated from.
     pub inputs: Digest,
-    /// Of the operator's part of `Operators.rs`.
+    /// The digest of the operator's part of `Operators.rs`.
     pub digest: Digest,
 }
 
@@ -73,43 +74,42 @@ pub struct LockedBundle {
     pub sha256: Digest,
     pub path: Option<SourcePath>,
     pub url: Option<String>,
-    /// A copy of its manifest in canonical TOML, so that it can be judged without being downloaded.
+    /// A copy of the manifest as canonical TOML, so that the bundle can be judged without a download.
     pub manifest: String,
 }
 
 impl LockedOperator {
-    /// What a lock made now would hold, apart from bindings.
+    /// The record that locking would write now, without its bindings.
     pub fn of(operator: &Operator, survey: &Survey) -> Self {
-        let in_package = |path: &&SourcePath| path.tree().is_none();
-        let hashes = survey.files.iter().map(|(path, facts)| (path.clone(), facts.sha256));
-        let (translation_units, headers) = hashes
-            .filter(|(path, _)| path.tree().is_none())
-            .partition(|(path, _)| survey.units.contains_key(path));
-        let closures = survey.units.iter().map(|(unit, closure)| {
-            (unit.clone(), closure.iter().filter(in_package).cloned().collect())
-        });
-        let tree = |name: &str| {
-            let files: Vec<_> =
-                survey.files.keys().filter(|path| path.tree() == Some(name)).collect();
-            (
-                name.to_owned(),
-                LockedTree { files: files.len(), digest: Digest::of(survey.listing(files)) },
-            )
-        };
         let mut locked = Self {
             digest: Digest::of([]),
             settings: operator.settings.clone(),
-            translation_units,
-            headers,
-            closures: closures.collect(),
-            trees: operator.trees().into_iter().map(tree).collect(),
+            translation_units: Map::new(),
+            headers: Map::new(),
+            closures: Map::new(),
+            trees: Map::new(),
             bindings: None,
         };
+        for (path, facts) in &survey.files {
+            if survey.units.contains_key(path) && path.tree().is_none() {
+                locked.translation_units.insert(path.clone(), facts.sha256);
+            } else if path.tree().is_none() {
+                locked.headers.insert(path.clone(), facts.sha256);
+            }
+        }
+        for (unit, closure) in &survey.units {
+            locked.closures.insert(unit.clone(), paths_in(None, &mut closure.iter()));
+        }
+        for name in &operator.trees() {
+            let files = paths_in(Some(name), &mut survey.files.keys());
+            let digest = Digest::of(survey.listing(&files));
+            locked.trees.insert((*name).to_owned(), LockedTree { files: files.len(), digest });
+        }
         locked.digest = locked.compute_digest(&operator.name);
         locked
     }
 
-    /// The digest that the rest of this record has.
+    /// The value that `digest` should have, given the other fields.
     pub fn compute_digest(&self, name: &str) -> Digest {
         Digest::of(format!("{name}\n{}", self.digested_text()))
     }
@@ -119,12 +119,26 @@ impl LockedOperator {
         self.translation_units.iter().chain(&self.headers)
     }
 
-    /// For each file, the units that are that file or reach it.
-    pub fn users(&self) -> BTreeMap<&SourcePath, Vec<&SourcePath>> {
-        let mut users = BTreeMap::<_, Vec<_>>::new();
+    /// For each file, the units that compile or include it.
+    fn users(&self) -> Map<SourcePath, Vec<SourcePath>> {
+        let mut users = Map::<_, Vec<_>>::new();
         for (unit, closure) in &self.closures {
-            closure.iter().chain([unit]).for_each(|path| users.entry(path).or_default().push(unit));
+            for path in closure {
+                users.or_default(path.clone()).push(unit.clone());
+            }
+            users.or_default(unit.clone()).push(unit.clone());
         }
         users
     }
+}
+
+/// Those of `paths` that lie in `tree`, or in the package if `tree` is `None`.
+fn paths_in(tree: Option<&str>, paths: &mut dyn Iterator<Item = &SourcePath>) -> Vec<SourcePath> {
+    let mut inside = Vec::new();
+    for path in paths {
+        if path.tree() == tree {
+            inside.push(path.clone());
+        }
+    }
+    inside
 }

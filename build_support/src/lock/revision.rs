@@ -1,7 +1,7 @@
 //! Checks that the files locked for a git tree are those of the commit that the plan names.
 //!
-//! The lock records both the commit and a digest of the files. If the two disagree, whoever
-//! fetches that commit gets a tree that the lock rejects.
+//! The lock records both the commit and a digest of the files. If the two disagree, anyone
+//! who fetches that commit gets a tree that the lock rejects.
 
 use std::path::Path;
 
@@ -17,10 +17,10 @@ use crate::sys::files;
 pub const REPOSITORY_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
 
-/// Checks the git trees that `draft` read from somewhere else than `fetch`'s download.
+/// Checks each git tree that `draft` read from a folder other than the download of `fetch`.
 ///
 /// A record that the old lock already had is not checked again, so editing a kernel needs no git.
-pub fn check(draft: &Draft, plan: &Plan, roots: &Roots, env: &Env) -> Result<()> {
+pub(super) fn check(draft: &Draft, plan: &Plan, roots: &Roots, env: &Env) -> Result<()> {
     for (operator, locked) in &draft.lock.operators {
         for name in locked.trees.keys() {
             let Some(Tree::Git { revision, .. }) = plan.trees.get(name) else { continue };
@@ -57,7 +57,7 @@ fn is_same(old: &LockedOperator, new: &LockedOperator, tree: &str) -> bool {
         && old.settings.get(&setting) == new.settings.get(&setting)
 }
 
-/// The source at `path` in `revision`, as the repository around `checkout` has it.
+/// The contents of `path` at `revision`, read from the git repository that holds `checkout`.
 fn committed(checkout: &Path, revision: &Revision, path: &str, env: &Env) -> Result<Vec<u8>> {
     // For a link, git would give the target's name instead of its contents.
     let (top, file) = (files::real_path(checkout)?, files::real_path(&checkout.join(path))?);

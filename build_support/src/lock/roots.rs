@@ -1,10 +1,10 @@
 //! Where on this machine the package and its outside trees are.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::cache::Cache;
 use crate::plan::{Plan, Revision, SourcePath, Tree};
+use crate::sys::collections::Map;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -12,15 +12,17 @@ use crate::sys::files;
 #[derive(Clone)]
 pub struct Roots {
     package: PathBuf,
-    /// Each tree's folder, or why there is none. A build that compiles nothing from it can go on.
-    trees: BTreeMap<String, Result<PathBuf>>,
+    /// Each tree's folder, or why there is none. A missing tree fails only the builds that need it.
+    trees: Map<String, Result<PathBuf>>,
 }
 
 impl Roots {
     pub fn find(plan: &Plan, env: &Env) -> Self {
-        let trees =
-            plan.trees.iter().map(|(name, tree)| (name.clone(), find_tree(plan, env, name, tree)));
-        Self { package: plan.root().to_owned(), trees: trees.collect() }
+        let mut trees = Map::new();
+        for (name, tree) in &plan.trees {
+            trees.insert(name.clone(), find_tree(plan, env, name, tree));
+        }
+        Self { package: plan.root().to_owned(), trees }
     }
 
     /// Where `cargo opsmith vendor` copies the tree `name`, relative to the package.
@@ -62,7 +64,7 @@ fn find_tree(plan: &Plan, env: &Env, name: &str, tree: &Tree) -> Result<PathBuf>
         Error::new(format!("the tree `{name}` is not {place}"))
             .help(format!("set {variable} to a folder that holds it"))
     };
-    // A folder that may not be looked at is an error, and no reason to take the next one.
+    // An unreadable folder is an error. It does not make the search go on to the next folder.
     let existing = |dir: &Path| -> Result<Option<PathBuf>> {
         let dir = plan.root().join(dir);
         Ok(files::metadata(&dir)?.is_some_and(|found| found.is_dir()).then_some(dir))
@@ -75,10 +77,13 @@ fn find_tree(plan: &Plan, env: &Env, name: &str, tree: &Tree) -> Result<PathBuf>
         Tree::Git { revision, .. } => Roots::fetched(env, revision)?,
     };
     // A vendored copy holds only what was reached when it was made, so the whole tree comes first.
-    for dir in [whole, Some(Roots::vendored(name))].iter().flatten() {
-        if let Some(dir) = existing(dir)? {
-            return Ok(dir);
-        }
+    if let Some(whole) = whole
+        && let Some(dir) = existing(&whole)?
+    {
+        return Ok(dir);
+    }
+    if let Some(dir) = existing(&Roots::vendored(name))? {
+        return Ok(dir);
     }
     Err(match tree {
         Tree::Path(dir) => missing(format!("at {}", dir.display())),

@@ -44,56 +44,77 @@ impl Include {
         Some(Self { name: text[1..].split_once(close)?.0.to_owned(), style })
     }
 
-    /// The folders where the file `from` looks for it, in order. An absolute path has none: it
-    /// may well be the toolkit's, and is judged after the compile.
+    /// The folders to search, in order, for this include in the file `from`. An absolute path has
+    /// none. It may be the toolkit's, so it is judged after the compile.
     pub fn search_dirs(
         &self,
         from: &SourcePath,
         include_dirs: &[SourcePath],
-    ) -> impl Iterator<Item = SourcePath> {
-        let is_absolute = Path::new(&self.name).has_root();
-        let beside = (self.style == Style::Quoted).then(|| from.parent());
-        let dirs = beside.into_iter().chain(include_dirs.iter().cloned());
-        dirs.take(if is_absolute { 0 } else { usize::MAX })
+    ) -> std::vec::IntoIter<SourcePath> {
+        let mut dirs = Vec::new();
+        if !Path::new(&self.name).has_root() {
+            if self.style == Style::Quoted {
+                dirs.push(from.parent());
+            }
+            dirs.extend_from_slice(include_dirs);
+        }
+        dirs.into_iter()
     }
 }
 
 impl Directive {
-    /// Whether it includes a file whose name a macro spells.
+    /// Whether the directive includes a file whose name comes from a macro.
     pub fn is_macro_include(&self) -> bool {
         ["include", "import", "include_next"].contains(&&*self.name) && self.includes().is_empty()
     }
 
     /// Whether it looks for a file whose name only the preprocessor can work out.
     pub fn computes_a_name(&self) -> bool {
-        let is_computed =
-            |test: &str| match test.trim_start_matches("_next").trim_start().strip_prefix('(') {
+        for test in self.has_include_tests() {
+            let is_computed = match test.trim_start_matches("_next").trim_start().strip_prefix('(')
+            {
                 Some(operand) => Include::parse(operand.trim_start()).is_none(),
                 None => self.name == "define",
             };
-        self.is_macro_include() || self.rest.split("__has_include").skip(1).any(is_computed)
+            if is_computed {
+                return true;
+            }
+        }
+        self.is_macro_include()
     }
 
-    /// Whether its effect depends on which other paths the compiler takes for the same file.
+    /// The text after each `__has_include`.
+    fn has_include_tests(&self) -> std::str::Split<'_, &'static str> {
+        let mut parts = self.rest.split("__has_include");
+        parts.next();
+        parts
+    }
+
+    /// Whether the effect depends on whether the compiler takes two paths for the same file.
     pub fn depends_on_identity(&self) -> bool {
         self.name == "import" || (self.name == "pragma" && self.rest == "once")
     }
 
     /// The files that it includes, or tests with `__has_include`. A macro include names none.
     pub fn includes(&self) -> Vec<Include> {
-        let operand = |text: &str, is_next| {
-            let Include { name, style } = Include::parse(text)?;
-            Some(Include { name, style: if is_next { Style::Next } else { style } })
+        let mut includes = Vec::new();
+        let mut add = |text: &str, is_next| {
+            if let Some(Include { name, style }) = Include::parse(text) {
+                includes.push(Include { name, style: if is_next { Style::Next } else { style } });
+            }
         };
         match self.name.as_str() {
-            "include" | "import" => Vec::from_iter(operand(&self.rest, false)),
-            "include_next" => Vec::from_iter(operand(&self.rest, true)),
-            _ => (self.rest.split("__has_include").skip(1))
-                .filter_map(|test| {
-                    operand(test.split_once('(')?.1.trim_start(), test.starts_with("_next"))
-                })
-                .collect(),
+            "include" | "import" => add(&self.rest, false),
+            "include_next" => add(&self.rest, true),
+            _ => {
+                for test in self.has_include_tests() {
+                    if let Some((_, operand)) = test.split_once('(') {
+                        add(operand.trim_start(), test.starts_with("_next"));
+                    }
+                }
+            }
         }
+        includes
     }
 }
 
@@ -227,7 +248,7 @@ impl Scanner<'_> {
         }
     }
 
-    /// An unclosed literal ends with its line, as an apostrophe in `#if 0` or `#error` does.
+    /// An unclosed literal ends with its line. An apostrophe in `#if 0` or `#error` starts such a literal.
     fn skip_literal(&mut self, quote: u8) {
         while self.at < self.source.len() && self.source[self.at] != b'\n' {
             let byte = self.source[self.at];

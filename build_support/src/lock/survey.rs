@@ -1,17 +1,16 @@
 //! What is on disk now: an operator's sources, and every file that they can reach.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::memo::{Facts, Memo};
 use super::roots::Roots;
-use super::scan::{Directive, Include, Style, scan};
+use super::scan::{Include, Style, scan};
 use super::{detour, walk};
 use crate::cache::Cache;
 use crate::plan::{Operator, Pattern, Plan, SourcePath};
+use crate::sys::collections::{Map, Set, sort};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
-use crate::sys::text::list;
 
 /// The most files that one operator may reach.
 const MAX_FILES: usize = 100_000;
@@ -19,30 +18,31 @@ const MAX_FILES: usize = 100_000;
 #[derive(Default)]
 pub struct Survey {
     /// Each source, with the other files that it reaches.
-    pub units: BTreeMap<SourcePath, Vec<SourcePath>>,
-    /// The bindings header and what it reaches.
+    pub units: Map<SourcePath, Vec<SourcePath>>,
+    /// The header of the bindings, and the files that it reaches.
     pub bindings: Vec<SourcePath>,
-    /// The files of `headers`, which any macro may include, and what they reach.
+    /// The files under the key `headers`, and the files that they reach. Any unit may include them.
     pub extra: Vec<SourcePath>,
     /// Every file named above.
-    pub files: BTreeMap<SourcePath, Arc<Facts>>,
-    /// The folders where a new file could change all this.
-    pub dirs: BTreeSet<SourcePath>,
+    pub files: Map<SourcePath, Arc<Facts>>,
+    /// The folders in which a new file could change this survey.
+    pub dirs: Set<SourcePath>,
     /// The folders that an include such as `a/../b.h` passes through.
-    pub detours: BTreeSet<SourcePath>,
-    /// What the plan names in vain. Verification reports these beside other differences.
+    pub detours: Set<SourcePath>,
+    /// Paths and globs of the plan that match nothing. Verification reports them with the differences.
     pub problems: Vec<Error>,
-    /// Why one of its trees could not be looked at, which leaves closures incomplete.
+    /// Why one of the operator's trees could not be read. The lists above are then incomplete.
     pub absent_tree: Option<Error>,
 }
 
 impl Survey {
     /// What `sha256sum` prints for `paths`.
-    pub fn listing<'a>(&self, paths: impl IntoIterator<Item = &'a SourcePath>) -> String {
-        paths
-            .into_iter()
-            .map(|path| format!("{}  {}\n", self.files[path].sha256, path.relative()))
-            .collect()
+    pub fn listing(&self, paths: &[SourcePath]) -> String {
+        let mut listing = String::new();
+        for path in paths {
+            listing += &format!("{}  {}\n", self.files[path].sha256, path.relative());
+        }
+        listing
     }
 }
 
@@ -51,17 +51,21 @@ pub struct Surveyor<'a> {
     roots: &'a Roots,
     memo: Memo<'a>,
     /// `None` where there is no such file.
-    seen: HashMap<SourcePath, Option<Arc<Facts>>>,
+    seen: Map<SourcePath, Option<Arc<Facts>>>,
 }
 
 impl<'a> Surveyor<'a> {
     pub fn new(plan: &Plan, roots: &'a Roots, cache: &'a Cache) -> Self {
-        Self { roots, memo: Memo::open(cache, &plan.package.name), seen: HashMap::new() }
+        Self { roots, memo: Memo::open(cache, &plan.package.name), seen: Map::new() }
     }
 
     pub fn survey(&mut self, operator: &Operator) -> Result<Survey> {
-        let absent_tree = operator.trees().into_iter().find_map(|tree| self.roots.tree(tree).err());
-        let mut survey = Survey { absent_tree, ..Survey::default() };
+        let mut survey = Survey::default();
+        for tree in &operator.trees() {
+            if let Err(error) = self.roots.tree(tree) {
+                survey.absent_tree.get_or_insert(error);
+            }
+        }
         for dir in &operator.include_dirs {
             match self.roots.on_disk(dir) {
                 Ok(path) if !path.is_dir() => survey.problems.push(
@@ -79,41 +83,51 @@ impl<'a> Surveyor<'a> {
         let sources = self.sources(operator, &mut survey)?;
         let mut extra = self.expand_all(operator, &operator.headers, &mut survey)?;
         for (header, text) in &operator.backend.builder().headers_in_plan(operator)? {
-            for include in scan(text.as_bytes()).directives.iter().flat_map(Directive::includes) {
-                let found = self.resolve(operator, header, &include)?;
-                extra.extend(found.into_iter().map(|(_, path)| path));
+            for directive in &scan(text.as_bytes()).directives {
+                for include in directive.includes() {
+                    for (_, path) in self.resolve(operator, header, &include)? {
+                        extra.insert(path);
+                    }
+                }
             }
         }
         let mut graph = IncludeGraph::default();
-        let extra = graph.add(self, operator, extra)?;
-        for source in sources {
-            let mut starts = graph.add(self, operator, [source.clone()])?;
-            starts.extend(&extra);
-            let closure =
-                graph.closure(starts).into_iter().filter(|path| *path != source).collect();
-            survey.units.insert(source, closure);
+        let mut extra_numbers = Vec::new();
+        for path in &extra {
+            extra_numbers.push(graph.add(self, operator, path)?);
+        }
+        for source in &sources {
+            let number = graph.add(self, operator, source)?;
+            let mut closure = graph.closure([&extra_numbers[..], &[number]].concat());
+            if let Ok(own) = closure.binary_search(source) {
+                closure.remove(own);
+            }
+            survey.units.insert(source.clone(), closure);
         }
         if let Some(header) = &operator.bindings {
             if self.facts(header)?.is_some() {
-                let starts = graph.add(self, operator, [header.clone()])?;
-                survey.bindings = graph.closure(starts);
+                let number = graph.add(self, operator, header)?;
+                survey.bindings = graph.closure(vec![number]);
             } else if self.roots.on_disk(header).is_ok() {
                 survey.problems.push(unmatched(operator, header));
             }
         }
 
-        survey.extra = graph.closure(extra);
+        survey.extra = graph.closure(extra_numbers);
         survey.detours = graph.detours;
-        for (path, _) in graph.nodes {
-            survey.files.extend(self.facts(&path)?.map(|facts| (path, facts)));
+        let mut dirs = operator.include_dirs.clone();
+        for path in graph.numbers.keys() {
+            if let Some(facts) = self.facts(path)? {
+                survey.files.insert(path.clone(), facts);
+                dirs.push(path.parent());
+            }
         }
-        // The package's top folder holds all else too, so only a glob makes it worth watching.
-        let dirs = survey
-            .files
-            .keys()
-            .map(SourcePath::parent)
-            .chain(operator.include_dirs.iter().cloned());
-        survey.dirs.extend(dirs.filter(|dir| *dir != SourcePath::default()));
+        for dir in dirs {
+            // The package's top folder also holds unrelated files, so it is watched only for a glob.
+            if dir != SourcePath::default() {
+                survey.dirs.insert(dir);
+            }
+        }
         Ok(survey)
     }
 
@@ -122,15 +136,15 @@ impl<'a> Surveyor<'a> {
         if let Some(known) = self.seen.get(path) {
             return Ok(known.clone());
         }
-        let file = match self.roots.on_disk(path) {
-            Ok(file) if files::is_file(&file)? => Some(file),
+        let facts = match self.roots.on_disk(path) {
+            Ok(file) if files::is_file(&file)? => {
+                Some(self.memo.facts(&files::read_source(&file)?))
+            }
             _ => None,
         };
-        let facts = file
-            .map(|file| files::read_source(&file))
-            .transpose()?
-            .map(|source| self.memo.facts(&source));
-        if facts.as_ref().is_some_and(|facts| facts.embeds) {
+        if let Some(facts) = &facts
+            && facts.embeds
+        {
             return Err(Error::new(format!(
                 "{path} uses `.incbin` or `#embed`, whose data no dependency list names"
             ))
@@ -146,27 +160,39 @@ impl<'a> Surveyor<'a> {
     }
 
     /// Every source that some build could compile, whichever `when` blocks hold.
-    fn sources(&self, operator: &Operator, survey: &mut Survey) -> Result<BTreeSet<SourcePath>> {
-        let mut sources = self.expand_all(operator, &operator.always.sources, survey)?;
-        let mut candidates = sources.clone();
+    fn sources(&self, operator: &Operator, survey: &mut Survey) -> Result<Set<SourcePath>> {
+        let mut candidates = self.expand_all(operator, &operator.always.sources, survey)?;
         let is_excluded = Pattern::any_of(&operator.always.exclude);
-        sources.retain(|path| !is_excluded(path));
-        for when in &operator.when {
-            sources.extend(self.expand_all(operator, &when.effects.sources, survey)?);
+        let mut sources = Set::new();
+        for path in &candidates {
+            if !is_excluded(path) {
+                sources.insert(path.clone());
+            }
         }
-        candidates.extend(sources.iter().cloned());
-        let excludes = operator.effects().flat_map(|effects| &effects.exclude);
-        let is_used = |pattern: &Pattern| match pattern.literal() {
-            Some(path) => candidates.contains(path),
-            None => candidates.iter().any(|path| pattern.matches(path)),
-        };
-        let idle = excludes.filter(|pattern| !is_used(pattern));
-        survey.problems.extend(idle.map(|pattern| unmatched(operator, pattern)));
+        for when in &operator.when {
+            for path in &self.expand_all(operator, &when.effects.sources, survey)? {
+                sources.insert(path.clone());
+                candidates.insert(path.clone());
+            }
+        }
+        for effects in operator.effects() {
+            for pattern in &effects.exclude {
+                let is_used = match pattern.literal() {
+                    Some(path) => candidates.contains(path),
+                    None => candidates.iter().any(|path| pattern.matches(path)),
+                };
+                if !is_used {
+                    survey.problems.push(unmatched(operator, pattern));
+                }
+            }
+        }
         if sources.is_empty() && survey.problems.is_empty() {
             let message = format!("operator `{}` excludes all its sources", operator.name);
             survey.problems.push(Error::new(message).help("narrow `exclude`"));
         }
-        sources.iter().try_for_each(|source| check_source(operator, source))?;
+        for source in &sources {
+            check_source(operator, source)?;
+        }
         Ok(sources)
     }
 
@@ -175,15 +201,17 @@ impl<'a> Surveyor<'a> {
         operator: &Operator,
         patterns: &[Pattern],
         survey: &mut Survey,
-    ) -> Result<BTreeSet<SourcePath>> {
-        let mut paths = BTreeSet::new();
+    ) -> Result<Set<SourcePath>> {
+        let mut paths = Set::new();
         for pattern in patterns {
-            let matches = match pattern.literal().map(|path| (path, self.roots.on_disk(path))) {
-                Some((_, Err(_))) => continue,
-                Some((path, Ok(file))) => {
-                    Vec::from_iter(files::is_file(&file)?.then(|| path.clone()))
-                }
+            let matches = match pattern.literal() {
                 None => walk::expand(self.roots.package(), pattern, &mut survey.dirs)?,
+                Some(path) => match self.roots.on_disk(path) {
+                    Ok(file) if files::is_file(&file)? => vec![path.clone()],
+                    Ok(_) => Vec::new(),
+                    // The tree is absent, which is reported once for the operator.
+                    Err(_) => continue,
+                },
             };
             if matches.is_empty() {
                 survey.problems.push(unmatched(operator, pattern));
@@ -194,15 +222,16 @@ impl<'a> Surveyor<'a> {
         Ok(paths)
     }
 
-    /// The files that `include` can mean, each with the folder that it was looked up in. None,
-    /// where it is the system's or in a dead branch.
+    /// The files that `include` can mean, each with the folder that it was looked up in. The list
+    /// is empty for a system header, and for a missing file in an `#if` branch that is never taken.
     fn resolve(
         &mut self,
         operator: &Operator,
         from: &SourcePath,
         include: &Include,
     ) -> Result<Vec<(SourcePath, SourcePath)>> {
-        // Git, `cargo package` and `vendor` drop a folder that an include only passes through.
+        // Git, `cargo package` and `vendor` drop the folder `a` if only `a/../b.h` needs it. So a
+        // file behind a missing folder still counts, unless another file is found.
         let (mut found, mut past_missing_folder) = (Vec::new(), None);
         for dir in include.search_dirs(from, &operator.include_dirs) {
             let is_passable = detour::follow(self.roots, &dir, &include.name)?;
@@ -225,63 +254,79 @@ impl<'a> Surveyor<'a> {
                 break;
             }
         }
-        Ok(if found.is_empty() { Vec::from_iter(past_missing_folder) } else { found })
+        if found.is_empty()
+            && let Some(last_resort) = past_missing_folder
+        {
+            found.push(last_resort);
+        }
+        Ok(found)
     }
 }
 
-/// Files by number, each with those that it includes.
+/// Numbered files, each with the numbers of the files that it includes.
 #[derive(Default)]
 struct IncludeGraph {
     nodes: Vec<(SourcePath, Vec<usize>)>,
-    numbers: HashMap<SourcePath, usize>,
-    detours: BTreeSet<SourcePath>,
+    numbers: Map<SourcePath, usize>,
+    detours: Set<SourcePath>,
 }
 
 impl IncludeGraph {
-    /// Adds `paths` and all that they reach. Returns the numbers of `paths`.
+    /// Adds `start` and every file that it reaches. Returns the number of `start`.
     fn add(
         &mut self,
         surveyor: &mut Surveyor,
         operator: &Operator,
-        paths: impl IntoIterator<Item = SourcePath>,
-    ) -> Result<Vec<usize>> {
+        start: &SourcePath,
+    ) -> Result<usize> {
         let mut next = self.nodes.len();
-        let numbers = paths.into_iter().map(|path| self.number(path)).collect();
-        while let Some((path, _)) = self.nodes.get(next).cloned() {
+        let number = self.number(start);
+        while next < self.nodes.len() {
             check_count(operator, self.nodes.len())?;
-            for include in surveyor.facts(&path)?.iter().flat_map(|facts| &facts.includes) {
-                for (dir, target) in surveyor.resolve(operator, &path, include)? {
-                    let passed =
-                        include.name.match_indices("/..").map(|(end, _)| &include.name[..end]);
-                    self.detours.extend(passed.filter_map(|folder| dir.join(folder)));
-                    let target = self.number(target);
-                    self.nodes[next].1.push(target);
+            let path = self.nodes[next].0.clone();
+            if let Some(facts) = surveyor.facts(&path)? {
+                for include in &facts.includes {
+                    for (dir, target) in surveyor.resolve(operator, &path, include)? {
+                        self.add_detours(&dir, &include.name);
+                        let target = self.number(&target);
+                        self.nodes[next].1.push(target);
+                    }
                 }
             }
             next += 1;
         }
-        Ok(numbers)
+        Ok(number)
     }
 
-    fn number(&mut self, path: SourcePath) -> usize {
-        *self.numbers.entry(path).or_insert_with_key(|path| {
+    fn add_detours(&mut self, dir: &SourcePath, name: &str) {
+        for (end, _) in name.match_indices("/..") {
+            if let Some(folder) = dir.join(&name[..end]) {
+                self.detours.insert(folder);
+            }
+        }
+    }
+
+    fn number(&mut self, path: &SourcePath) -> usize {
+        let number = *self.numbers.or_insert(path.clone(), self.nodes.len());
+        if number == self.nodes.len() {
             self.nodes.push((path.clone(), Vec::new()));
-            self.nodes.len() - 1
-        })
+        }
+        number
     }
 
-    /// The files at `pending` and all that they reach, sorted.
+    /// The files numbered in `pending` and every file that they reach, sorted.
     fn closure(&self, mut pending: Vec<usize>) -> Vec<SourcePath> {
-        let mut reached = BTreeSet::new();
+        let mut is_reached = vec![false; self.nodes.len()];
         let mut paths = Vec::new();
         while let Some(number) = pending.pop() {
-            if reached.insert(number) {
+            if !is_reached[number] {
+                is_reached[number] = true;
                 let (path, included) = &self.nodes[number];
                 paths.push(path.clone());
                 pending.extend_from_slice(included);
             }
         }
-        paths.sort_unstable();
+        sort(&mut paths);
         paths
     }
 }
@@ -293,8 +338,8 @@ fn check_source(operator: &Operator, source: &SourcePath) -> Result<()> {
         return Ok(());
     }
     Err(Error::new(format!("operator `{}` cannot compile {source}", operator.name)).help(format!(
-        "its sources must end in {}; included files need not be listed",
-        list(known.iter().map(|e| format!(".{e}")))
+        "its sources must end in .{}; included files need not be listed",
+        known.join(", .")
     )))
 }
 

@@ -1,19 +1,19 @@
-//! Holds the plan and the files on disk against the lock, and reports every difference.
+//! Compares the plan and the files on disk with the lock, and reports every difference.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::roots::Roots;
 use super::survey::{Survey, Surveyor};
+use super::{FILE, Lock, LockedOperator, LockedTree};
 use crate::bindings::{self, Bindings};
 use crate::cache::Cache;
-use crate::lock::{self, Lock, LockedOperator};
 use crate::plan::{Operator, Plan, SourcePath};
+use crate::sys::collections::{CollectVec, Map, Set};
 use crate::sys::digest::Digest;
 use crate::sys::error::{Error, Result};
-use crate::sys::text::{count, short_list, words};
+use crate::sys::text::{count, short_list, strings, words};
 
-/// Beyond this, a list of differences helps nobody.
+/// The most differences that one error lists.
 const MOST_SHOWN: usize = 200;
 
 /// A plan whose operators are as they were locked.
@@ -22,7 +22,7 @@ pub struct Verified<'a> {
     pub bindings: Bindings,
     pub operators: Vec<&'a Operator>,
     /// By operator.
-    pub surveys: BTreeMap<String, Survey>,
+    pub surveys: Map<String, Survey>,
 }
 
 words! {
@@ -45,16 +45,13 @@ pub struct Difference {
 }
 
 impl Difference {
-    pub fn new(change: Change, subject: impl fmt::Display, detail: impl fmt::Display) -> Self {
-        Self { change, subject: subject.to_string(), detail: detail.to_string(), units: Vec::new() }
+    pub fn new(change: Change, subject: &dyn fmt::Display, detail: &str) -> Self {
+        Self { change, subject: subject.to_string(), detail: detail.to_owned(), units: Vec::new() }
     }
 
-    pub fn changed(subject: impl fmt::Display, locked: Digest, found: Digest) -> Self {
-        Self::new(
-            Change::Changed,
-            subject,
-            format!("locked {}, found {}", locked.short(), found.short()),
-        )
+    pub fn changed(subject: &dyn fmt::Display, locked: Digest, found: Digest) -> Self {
+        let detail = format!("locked {}, found {}", locked.short(), found.short());
+        Self::new(Change::Changed, subject, &detail)
     }
 }
 
@@ -63,46 +60,44 @@ pub fn verify<'a>(
     plan: &'a Plan,
     roots: &Roots,
     cache: &Cache,
-    wanted: impl Fn(&Operator) -> bool,
+    wanted: &dyn Fn(&Operator) -> bool,
 ) -> Result<Verified<'a>> {
     let (lock, bindings) = (Lock::load(plan.root())?, Bindings::load(plan.root())?);
     let mut surveyor = Surveyor::new(plan, roots, cache);
-    let (mut errors, mut surveys) = (Vec::new(), BTreeMap::new());
-    let operators: Vec<_> = plan.operators.iter().filter(|operator| wanted(operator)).collect();
-    for operator in &operators {
-        let survey = surveyor.survey(operator)?;
-        errors.extend(survey.problems.iter().cloned());
-        match lock.operators.get(&operator.name) {
-            None => errors.push(Error::new(format!(
-                "operator `{}` is not in {}",
-                operator.name,
-                lock::FILE
-            ))),
+    let (mut errors, mut operators, mut surveys) = (Vec::new(), Vec::new(), Map::new());
+    for operator in &plan.operators {
+        if !wanted(operator) {
+            continue;
+        }
+        let (name, survey) = (&operator.name, surveyor.survey(operator)?);
+        errors.extend_from_slice(&survey.problems);
+        match lock.operators.get(name) {
+            None => errors.push(Error::new(format!("operator `{name}` is not in {FILE}"))),
             Some(locked) => {
                 let found = found_on_disk(operator, &survey, locked, &mut surveyor)?;
                 let mut differences = compare(locked, &found, roots);
-                differences.extend(compare_bindings(operator, &survey, locked, &bindings));
-                if differences.is_empty() && locked.digest != found.digest {
-                    differences.push(Difference::new(
-                        Change::Changed,
-                        lock::FILE,
-                        "edited by hand or by a merge",
-                    ));
+                if let Some(difference) = compare_bindings(operator, &survey, locked, &bindings) {
+                    differences.push(difference);
                 }
-                errors.extend(report(&operator.name, &differences));
+                if differences.is_empty() && locked.digest != found.digest {
+                    let detail = "edited by hand or by a merge";
+                    differences.push(Difference::new(Change::Changed, &FILE, detail));
+                }
+                if !differences.is_empty() {
+                    errors.push(report(name, &differences));
+                }
             }
         }
-        surveys.insert(operator.name.clone(), survey);
+        operators.push(operator);
+        surveys.insert(name.clone(), survey);
     }
     surveyor.finish();
 
-    let dropped = lock
-        .operators
-        .keys()
-        .filter(|name| plan.operators.iter().all(|operator| operator.name != **name));
-    errors.extend(dropped.map(|name| {
-        Error::new(format!("operator `{name}` is in {} but not in the plan", lock::FILE))
-    }));
+    for name in lock.operators.keys() {
+        if !plan.operators.iter().any(|operator| operator.name == *name) {
+            errors.push(Error::new(format!("operator `{name}` is in {FILE} but not in the plan")));
+        }
+    }
     Error::all(errors).map_err(|error| {
         error
             .help("if you meant these changes, run `cargo opsmith lock`")
@@ -111,8 +106,8 @@ pub fn verify<'a>(
     Ok(Verified { lock, bindings, operators, surveys })
 }
 
-/// What locking would record now. Where a tree is absent, nothing will be compiled from it, and
-/// what only it could tell is taken from the lock.
+/// What locking would record now. If a tree is absent, nothing will be compiled from it, so the
+/// records that depend on the tree are copied from the lock.
 fn found_on_disk(
     operator: &Operator,
     survey: &Survey,
@@ -122,7 +117,9 @@ fn found_on_disk(
     let mut found = LockedOperator::of(operator, survey);
     if survey.absent_tree.is_some() {
         for path in locked.headers.keys() {
-            found.headers.extend(surveyor.facts(path)?.map(|facts| (path.clone(), facts.sha256)));
+            if let Some(facts) = surveyor.facts(path)? {
+                found.headers.insert(path.clone(), facts.sha256);
+            }
         }
         (found.trees, found.closures) = (locked.trees.clone(), locked.closures.clone());
         found.digest = found.compute_digest(&operator.name);
@@ -132,63 +129,87 @@ fn found_on_disk(
 
 /// How `new` differs from `old`.
 pub fn compare(old: &LockedOperator, new: &LockedOperator, roots: &Roots) -> Vec<Difference> {
-    let everything = || new.translation_units.keys().cloned().collect();
     let mut differences = Vec::new();
-
-    for (key, was, is) in mismatches(&old.settings, &new.settings) {
-        let [was, is] = [was, is].map(|value| value.map_or("nothing", String::as_str));
-        let detail = format!("locked {was}, found {is}");
-        differences.push(Difference {
-            units: everything(),
-            ..Difference::new(Change::Setting, key, detail)
-        });
-    }
-    let [old_files, new_files] = [old, new].map(|lock| lock.files().collect::<BTreeMap<_, _>>());
-    let [old_users, new_users] = [old, new].map(|lock| std::cell::LazyCell::new(|| lock.users()));
-    for (path, was, is) in mismatches(&old_files, &new_files) {
-        let difference = match (was, is) {
-            (Some(was), Some(is)) => Difference::changed(path, **was, **is),
-            (None, _) => Difference::new(Change::Added, path, ""),
-            _ if roots.on_disk(path).is_ok_and(|file| file.exists()) => {
-                Difference::new(Change::Unused, path, "")
-            }
-            _ => Difference::new(Change::Missing, path, ""),
+    let for_all_units = |change, subject: &dyn fmt::Display, detail: String| Difference {
+        units: new.translation_units.keys().cloned().collect_vec(),
+        ..Difference::new(change, subject, &detail)
+    };
+    for key in &differing_keys(&old.settings, &new.settings) {
+        let value = |lock: &LockedOperator| match lock.settings.get(key) {
+            Some(value) => value.clone(),
+            None => "nothing".to_owned(),
         };
-        let users = if is.is_some() { &new_users } else { &old_users };
-        let units = users.get(path).into_iter().flatten().map(|unit| (*unit).clone()).collect();
-        differences.push(Difference { units, ..difference });
+        let detail = format!("locked {}, found {}", value(old), value(new));
+        differences.push(for_all_units(Change::Setting, key, detail));
     }
-    for (name, was, is) in mismatches(&old.trees, &new.trees) {
-        let [was, is] = [was, is].map(|tree| {
-            tree.map_or("nothing".into(), |tree| {
-                format!("{} ({})", tree.digest.short(), count(tree.files, "file"))
-            })
-        });
-        let place =
-            roots.tree(name).map(|dir| format!(" in {}", dir.display())).unwrap_or_default();
-        let detail = format!("locked {was}, found {is}{place}");
-        differences.push(Difference {
-            units: everything(),
-            ..Difference::new(Change::Changed, SourcePath::of_tree(name), detail)
-        });
+    if old.translation_units != new.translation_units || old.headers != new.headers {
+        differences.append(&mut compare_files(old, new, roots));
+    }
+    for name in &differing_keys(&old.trees, &new.trees) {
+        let (was, is) = (describe_tree(old.trees.get(name)), describe_tree(new.trees.get(name)));
+        let mut detail = format!("locked {was}, found {is}");
+        if let Ok(dir) = roots.tree(name) {
+            detail += &format!(" in {}", dir.display());
+        }
+        differences.push(for_all_units(Change::Changed, &SourcePath::of_tree(name), detail));
     }
     if differences.is_empty() {
-        // With all files the same, a closure differs only if the lock was edited or a file moved in.
-        let closures = mismatches(&old.closures, &new.closures);
-        differences.extend(closures.map(|(unit, ..)| {
-            Difference::new(Change::Changed, unit, "reaches other headers than were locked")
-        }));
+        // All files are the same, so either the lock was edited or an include finds another of them.
+        for unit in &differing_keys(&old.closures, &new.closures) {
+            let detail = "reaches other headers than were locked";
+            differences.push(Difference::new(Change::Changed, unit, detail));
+        }
     }
     differences
 }
 
-fn mismatches<'a, K: Ord, V: PartialEq>(
-    old: &'a BTreeMap<K, V>,
-    new: &'a BTreeMap<K, V>,
-) -> impl Iterator<Item = (&'a K, Option<&'a V>, Option<&'a V>)> {
-    let keys: BTreeSet<_> =
-        if old == new { BTreeSet::new() } else { old.keys().chain(new.keys()).collect() };
-    keys.into_iter().map(|key| (key, old.get(key), new.get(key))).filter(|(_, was, is)| was != is)
+fn compare_files(old: &LockedOperator, new: &LockedOperator, roots: &Roots) -> Vec<Difference> {
+    let all_files = |lock: &LockedOperator| {
+        let mut files = lock.headers.clone();
+        for (path, digest) in &lock.translation_units {
+            files.insert(path.clone(), *digest);
+        }
+        files
+    };
+    let (old_files, new_files) = (all_files(old), all_files(new));
+    let (old_users, new_users) = (old.users(), new.users());
+    let mut differences = Vec::new();
+    for path in &differing_keys(&old_files, &new_files) {
+        let mut difference = match (old_files.get(path), new_files.get(path)) {
+            (Some(was), Some(is)) => Difference::changed(path, *was, *is),
+            (None, _) => Difference::new(Change::Added, path, ""),
+            _ => match roots.on_disk(path) {
+                Ok(file) if file.exists() => Difference::new(Change::Unused, path, ""),
+                _ => Difference::new(Change::Missing, path, ""),
+            },
+        };
+        let users = if new_files.contains_key(path) { &new_users } else { &old_users };
+        if let Some(units) = users.get(path) {
+            difference.units = units.clone();
+        }
+        differences.push(difference);
+    }
+    differences
+}
+
+/// The keys that only one of the maps has, or whose values differ.
+fn differing_keys<K: Ord + Clone, V: PartialEq>(old: &Map<K, V>, new: &Map<K, V>) -> Set<K> {
+    let mut keys = Set::new();
+    if old != new {
+        for key in old.keys().chain(new.keys()) {
+            if old.get(key) != new.get(key) {
+                keys.insert(key.clone());
+            }
+        }
+    }
+    keys
+}
+
+fn describe_tree(tree: Option<&LockedTree>) -> String {
+    match tree {
+        Some(tree) => format!("{} ({})", tree.digest.short(), count(tree.files, "file")),
+        None => "nothing".to_owned(),
+    }
 }
 
 fn compare_bindings(
@@ -204,7 +225,7 @@ fn compare_bindings(
                 (Change::Missing, format!("no bindings for `{}`", operator.name))
             }
             (Some(was), Some(is)) if was.digest != is => {
-                return Some(Difference::changed(bindings::FILE, was.digest, is));
+                return Some(Difference::changed(&bindings::FILE, was.digest, is));
             }
             _ if bindings.is_foreign => (Change::Changed, "edited above its first section".into()),
             (Some(was), _)
@@ -215,37 +236,46 @@ fn compare_bindings(
             }
             _ => return None,
         };
-    Some(Difference::new(change, bindings::FILE, detail))
+    Some(Difference::new(change, &bindings::FILE, &detail))
 }
 
 /// One aligned line for each difference.
 pub fn table(differences: &[Difference]) -> Vec<String> {
     let shown = &differences[..differences.len().min(MOST_SHOWN)];
-    let width =
-        shown.iter().map(|difference| difference.subject.chars().count()).max().unwrap_or(0);
-    let line = |Difference { change, subject, detail, units }: &Difference| {
-        let others: Vec<_> = units.iter().filter(|unit| unit.to_string() != *subject).collect();
-        let users = (!others.is_empty()).then(|| format!("used by {}", short_list(others)));
-        let columns = [format!("{change:7}"), format!("{subject:width$}"), detail.clone()];
-        let columns: Vec<_> =
-            columns.into_iter().chain(users).filter(|column| !column.is_empty()).collect();
-        columns.join("   ").trim_end().to_owned()
-    };
-    let hidden = differences.len() - shown.len();
-    shown.iter().map(line).chain((hidden > 0).then(|| format!("and {hidden} more"))).collect()
+    let mut width = 0;
+    for difference in shown {
+        width = width.max(difference.subject.chars().count());
+    }
+    let mut lines = Vec::new();
+    for Difference { change, subject, detail, units } in shown {
+        let mut line = format!("{change:7}   {subject:width$}");
+        if !detail.is_empty() {
+            line += &format!("   {detail}");
+        }
+        let mut users = strings(units);
+        users.retain(|unit| unit != subject);
+        if !users.is_empty() {
+            line += &format!("   used by {}", short_list(users));
+        }
+        lines.push(line.trim_end().to_owned());
+    }
+    if shown.len() < differences.len() {
+        lines.push(format!("and {} more", differences.len() - shown.len()));
+    }
+    lines
 }
 
-fn report(operator: &str, differences: &[Difference]) -> Option<Error> {
-    let settings =
-        differences.iter().filter(|difference| difference.change == Change::Setting).count();
-    let counts = [(differences.len() - settings, "file"), (settings, "setting")];
-    let what: Vec<_> = counts
-        .iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|&(number, noun)| count(number, noun))
-        .collect();
+fn report(operator: &str, differences: &[Difference]) -> Error {
+    let mut settings = 0;
+    for difference in differences {
+        settings += usize::from(difference.change == Change::Setting);
+    }
+    let what = match (differences.len() - settings, settings) {
+        (files, 0) => count(files, "file"),
+        (0, settings) => count(settings, "setting"),
+        (files, settings) => format!("{} and {}", count(files, "file"), count(settings, "setting")),
+    };
     let verb = if differences.len() == 1 { "differs" } else { "differ" };
-    let message =
-        format!("{} {verb} from {} (operator `{operator}`)", what.join(" and "), lock::FILE);
-    (!differences.is_empty()).then(|| Error::new(message).details(table(differences)))
+    Error::new(format!("{what} {verb} from {FILE} (operator `{operator}`)"))
+        .details(table(differences))
 }

@@ -1,9 +1,10 @@
 //! Finds the package's files that a glob matches.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::plan::{Pattern, SourcePath};
+use crate::sys::census::is_build_output;
+use crate::sys::collections::Set;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 
@@ -15,14 +16,15 @@ const MAX_DEPTH: usize = 64;
 pub fn expand(
     root: &Path,
     pattern: &Pattern,
-    visited: &mut BTreeSet<SourcePath>,
+    visited: &mut Set<SourcePath>,
 ) -> Result<Vec<SourcePath>> {
     let (top, depth) = pattern.reach();
-    // `*.cu` asks for sources, while a bare `*` also meets files that no build needs.
+    // An unusable file is an error if `*.cu` matches it. A bare `*` also matches files that no
+    // build needs, so it skips them.
     let asks_by_name = !pattern.to_string().ends_with('*');
     let mut matches = Vec::new();
     let mut pending = vec![(root.join(top.relative()), top, 1)];
-    let mut linked_dirs = BTreeSet::new();
+    let mut linked_dirs = Set::new();
     while let Some((on_disk, dir, level)) = pending.pop() {
         if level > MAX_DEPTH {
             return Err(Error::new(format!(
@@ -50,7 +52,7 @@ pub fn expand(
                     return Err(in_glob(error.help("rename it")));
                 }
                 Some(file) if file.is_dir() && may_hold_matches && !is_build_output(&entry) => {
-                    // Following each link once ends cycles.
+                    // Each link is followed only once, so that a cycle of links ends.
                     let is_new =
                         !entry.is_symlink() || linked_dirs.insert(files::real_path(&entry)?);
                     if is_new {
@@ -66,9 +68,4 @@ pub fn expand(
         visited.insert(dir);
     }
     Ok(matches)
-}
-
-fn is_build_output(dir: &Path) -> bool {
-    dir.join("CACHEDIR.TAG").exists()
-        || (dir.ends_with("target") && dir.with_file_name("Cargo.toml").exists())
 }

@@ -1,29 +1,30 @@
 //! Making a new lock from a plan and the files on disk.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::SystemTime;
 
 use super::roots::Roots;
 use super::scan::{Directive, scan};
 use super::survey::{Survey, Surveyor};
-use super::{FILE, Lock, LockedBindings, LockedOperator};
+use super::{FILE, Lock, LockedBindings, LockedOperator, revision};
 use crate::bindings::items::Items;
 use crate::bindings::{self, Bindings, stand_ins};
 use crate::cache::Cache;
 use crate::plan::{self, Operator, Plan};
+use crate::sys::collections::{CollectVec, Map};
 use crate::sys::digest::Digest;
+use crate::sys::env::Env;
 use crate::sys::error::{Error, IoContext, Result};
 use crate::sys::files;
 use crate::sys::text::suggest;
 
 /// A lock and its bindings, worked out but not yet written.
 pub struct Draft {
-    /// What was there before, as far as it could be read.
+    /// The previous lock, as far as it could be read.
     pub old: Lock,
     pub lock: Lock,
     pub bindings: Bindings,
-    pub surveys: BTreeMap<String, Survey>,
+    pub surveys: Map<String, Survey>,
 }
 
 /// When to run bindgen.
@@ -35,19 +36,25 @@ pub enum Regenerate {
 }
 
 impl Draft {
-    pub fn new(plan: &Plan, roots: &Roots, cache: &Cache, regenerate: Regenerate) -> Result<Self> {
+    pub fn new(
+        plan: &Plan,
+        roots: &Roots,
+        cache: &Cache,
+        env: &Env,
+        regenerate: Regenerate,
+    ) -> Result<Self> {
         let old = Lock::salvage(plan.root())?;
         let old_bindings = Bindings::load(plan.root())?;
-        let mut draft = Self {
-            old,
-            lock: Lock::default(),
-            bindings: Bindings::default(),
-            surveys: BTreeMap::new(),
-        };
+        let mut draft =
+            Self { old, lock: Lock::default(), bindings: Bindings::default(), surveys: Map::new() };
         let mut surveyor = Surveyor::new(plan, roots, cache);
         for operator in &plan.operators {
             let survey = surveyor.survey(operator)?;
-            Error::all(survey.absent_tree.iter().chain(&survey.problems).cloned())?;
+            let mut problems = survey.problems.clone();
+            if let Some(error) = &survey.absent_tree {
+                problems.insert(0, error.clone());
+            }
+            Error::all(problems)?;
             let mut locked = LockedOperator::of(operator, &survey);
             if let Some(header) = &operator.bindings {
                 let inputs = Bindings::inputs(operator, &survey);
@@ -79,8 +86,9 @@ impl Draft {
         {
             return Err(files::foreign(&plan.root().join(bindings::FILE)));
         }
-        // Even those of an operator that is gone: `pack --prune` needs a record to remove its file.
+        // The bundles of a removed operator stay too: `pack --prune` needs the record to find the file.
         draft.lock.bundles = draft.old.bundles.clone();
+        revision::check(&draft, plan, roots, env)?;
         Ok(draft)
     }
 
@@ -89,35 +97,42 @@ impl Draft {
         let mut written = Vec::new();
         let path = root.join(bindings::FILE);
         if !self.bindings.sections.is_empty() {
-            written
-                .extend(files::update(&path, self.bindings.to_string())?.then_some(bindings::FILE));
+            if files::update(&path, self.bindings.to_string())? {
+                written.push(bindings::FILE);
+            }
         } else if !Bindings::load(root)?.sections.is_empty() {
             std::fs::remove_file(&path).doing("remove", &path)?;
         }
-        written.extend(files::update(&root.join(FILE), self.lock.to_string())?.then_some(FILE));
+        if files::update(&root.join(FILE), self.lock.to_string())? {
+            written.push(FILE);
+        }
         Ok(written)
     }
 
-    /// Saves from within a build script. Cargo would run the script again for a watched file
-    /// that is newer than its start, so what it writes takes the time of the edit behind it.
+    /// Saves from within a build script. Cargo runs a script again if a watched file is newer than
+    /// the script's start. So the saved files get the time of the latest edit to the plan or a source.
     pub fn save_during_build(&self, roots: &Roots) -> Result<()> {
-        let sources =
-            self.surveys.values().flat_map(|survey| survey.files.keys().chain(&survey.dirs));
-        let paths =
-            sources.flat_map(|path| roots.on_disk(path)).chain([roots.package().join(plan::FILE)]);
-        let edited = paths
-            .flat_map(|path| path.metadata()?.modified())
-            .max()
-            .unwrap_or_else(SystemTime::now);
-        self.save(roots.package())?
-            .iter()
-            .try_for_each(|name| files::set_modified(&roots.package().join(name), edited))
+        let modified = |path: &Path| path.metadata().ok()?.modified().ok();
+        let mut edited = modified(&roots.package().join(plan::FILE));
+        for (_, survey) in &self.surveys {
+            for source in survey.files.keys().chain(&survey.dirs) {
+                if let Ok(path) = roots.on_disk(source) {
+                    edited = edited.max(modified(&path));
+                }
+            }
+        }
+        let edited = edited.unwrap_or(SystemTime::now());
+        for name in self.save(roots.package())? {
+            files::set_modified(&roots.package().join(name), edited)?;
+        }
+        Ok(())
     }
 }
 
-/// A toolkit's type may be absent, so that `[defaults]` can replace it for every operator.
+/// Checks that the bindings have each type in `bindings.types`. A toolkit's type may be absent, so
+/// that `[defaults]` can replace it for every operator.
 fn check_replaced_types(operator: &Operator, code: &str) -> Result<()> {
-    let known: Vec<_> = Items::read(code).types.keys().copied().collect();
+    let known = Items::read(code).types.keys().copied().collect_vec();
     for (name, _) in &operator.binding_options.types {
         if !known.contains(&name.as_str()) && !stand_ins::declares(name) {
             let message =
@@ -133,7 +148,7 @@ fn check_replaced_types(operator: &Operator, code: &str) -> Result<()> {
     Ok(())
 }
 
-/// Whether the bindings must be held against the defines of `when` blocks again.
+/// Whether `when` blocks with defines have changed. The bindings must be the same under those defines.
 fn changes_conditional_defines(
     operator: &Operator,
     old: &LockedOperator,
@@ -143,7 +158,7 @@ fn changes_conditional_defines(
         && old.settings.get("when") != new.settings.get("when")
 }
 
-/// Whether a changed file may reach the bindings through a macro, unseen by [`Bindings::inputs`].
+/// Whether the bindings may include a changed file through a macro. [`Bindings::inputs`] misses those.
 fn changes_macro_includes(
     survey: &Survey,
     roots: &Roots,

@@ -22,7 +22,7 @@ use crate::engine::record::{Progress, UnitRecord};
 use crate::lock::roots::Roots;
 use crate::lock::verify::{Verified, verify};
 use crate::lock::write::{Draft, Regenerate};
-use crate::lock::{Lock, LockedBundle, revision};
+use crate::lock::{Lock, LockedBundle};
 use crate::plan::{Operator, Plan};
 use crate::product::{Layout, Product};
 use crate::resolve::choice::Alternatives;
@@ -78,8 +78,7 @@ impl Context {
     pub fn relock_if_asked(&self, plan: &Plan, roots: &Roots) -> Result<()> {
         let names = self.env.text("OPSMITH_RELOCK").unwrap_or_default();
         if names.split(',').any(|name| name.trim() == self.package.name) {
-            let draft = Draft::new(plan, roots, &self.cache, Regenerate::Outdated)?;
-            revision::check(&draft, plan, roots, &self.env)?;
+            let draft = Draft::new(plan, roots, &self.cache, &self.env, Regenerate::Outdated)?;
             draft.save_during_build(roots)?;
         }
         Ok(())
@@ -150,7 +149,7 @@ pub fn run(
     }
     // Asking compilers about themselves takes as long as verifying, and needs no processor of ours.
     let (verified, _) = both(
-        || verify(plan, roots, cache, |operator| context.wants(operator)),
+        || verify(plan, roots, cache, &|operator| context.wants(operator)),
         || {
             for operator in plan.operators.iter().filter(|operator| context.wants(operator)) {
                 operator.backend.builder().warm_up(machine);

@@ -127,14 +127,12 @@ impl ArchList {
     }
 
     fn add(&mut self, entry: &str) -> Result<()> {
-        // The default back end comes last, since it explains an entry that no other knows.
+        // The default back end is asked last, because it gives the error for an unknown entry.
         for &backend in Backend::ALL.iter().rev() {
             if let Some(name) = backend.builder().read_architecture(entry) {
                 let entry = (backend, name?);
-                let order = |(backend, name): &(Backend, String)| {
-                    (*backend, name.trim_end_matches(|c: char| !c.is_numeric()).len(), name.clone())
-                };
-                if let Err(place) = self.entries.binary_search_by_key(&order(&entry), order) {
+                let place = self.entries.partition_point(|known| rank(known) < rank(&entry));
+                if self.entries.get(place) != Some(&entry) {
                     self.entries.insert(place, entry);
                 }
                 break;
@@ -142,6 +140,11 @@ impl ArchList {
         }
         Ok(())
     }
+}
+
+/// The order of a list. Shorter numbers come first, so that 90 comes before 100.
+fn rank((backend, name): &(Backend, String)) -> (Backend, usize, &str) {
+    (*backend, name.trim_end_matches(|c: char| !c.is_numeric()).len(), name)
 }
 
 impl FromStr for ArchList {

@@ -13,7 +13,6 @@ mod tree;
 mod values;
 mod when;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use architecture::{ArchList, Architecture, Supported};
@@ -30,6 +29,7 @@ pub use values::Values;
 pub use when::{Cfg, Effects, Library, Match, Tests, When};
 
 use crate::cargo::Package;
+use crate::sys::collections::{CollectVec, Map};
 use crate::sys::document::{Node, check_schema};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -53,7 +53,7 @@ pub struct Plan {
     pub package: Package,
     /// Sorted by name.
     pub operators: Vec<Operator>,
-    pub trees: BTreeMap<String, Tree>,
+    pub trees: Map<String, Tree>,
 }
 
 impl Plan {
@@ -72,8 +72,7 @@ impl Plan {
         check_table(&document, &[KEYS])?;
         let values = Values::of(&document);
 
-        let mut plan =
-            Self { package: package.clone(), operators: Vec::new(), trees: Default::default() };
+        let mut plan = Self { package: package.clone(), operators: Vec::new(), trees: Map::new() };
         for (name, node) in values.named(TREES) {
             plan.trees.insert(name.to_owned(), Tree::read(name, node)?);
         }
@@ -104,14 +103,14 @@ impl Plan {
     }
 
     fn check_against_others(&self, operator: &Operator) -> Result<()> {
-        for tree in operator.trees() {
+        for &tree in &operator.trees() {
             if self.trees.contains_key(tree) {
                 continue;
             }
             let error =
                 Error::new(format!("operator `{}` uses the unknown tree `{tree}`", operator.name))
                     .help(format!("declare it under `[tree.{tree}]`"));
-            let known: Vec<_> = self.trees.keys().map(String::as_str).collect();
+            let known = self.trees.keys().map(String::as_str).collect_vec();
             return Err(if known.is_empty() { error } else { error.help(suggest(tree, &known)) });
         }
         for other in &self.operators {

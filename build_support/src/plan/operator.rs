@@ -1,7 +1,5 @@
 //! `[operator.NAME]`: sources that are built and linked together.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use super::architecture::{self, Architecture};
 use super::bindings::{self, BindingOptions};
 use super::key::{Keys, Kind, Record, STRINGS, check_table, choices, keys, visit_keys};
@@ -9,6 +7,7 @@ use super::path::{Pattern, SourcePath};
 use super::values::Values;
 use super::when::{self, Cfg, Effects, Library, When};
 use crate::backend::Backend;
+use crate::sys::collections::{Map, Set};
 use crate::sys::document::{Node, quoted, quoted_list};
 use crate::sys::error::{Error, Result};
 use crate::sys::text::{identifier, is_identifier};
@@ -108,7 +107,7 @@ pub struct Operator {
     /// The operator's checked table, with `[defaults]` merged in. Back ends read their keys from it.
     table: Node,
     /// Every setting as the lock records it, in canonical TOML.
-    pub settings: BTreeMap<String, String>,
+    pub settings: Map<String, String>,
 }
 
 impl Operator {
@@ -148,7 +147,7 @@ impl Operator {
             },
             state_group: values.written(STATE_GROUP),
             architecture: Architecture::read(values.table(ARCHITECTURE))?,
-            settings: Default::default(),
+            settings: Map::new(),
             table,
         };
         if operator.effects().all(|effects| effects.sources.is_empty()) {
@@ -191,28 +190,43 @@ impl Operator {
     }
 
     /// The unconditional settings, then those of each `when` block.
-    pub fn effects(&self) -> impl Iterator<Item = &Effects> {
-        [&self.always].into_iter().chain(self.when.iter().map(|when| &when.effects))
+    pub fn effects(&self) -> std::vec::IntoIter<&Effects> {
+        let mut effects = vec![&self.always];
+        for when in &self.when {
+            effects.push(&when.effects);
+        }
+        effects.into_iter()
     }
 
     /// The cfgs that say that the operator was built: one for its name, one for the name it provides.
     pub fn marker_cfgs(&self) -> [Cfg; 2] {
-        [identifier(&self.name), self.module()]
-            .map(|name| Cfg { name: format!("has_{name}"), value: None })
+        let marker = |name| Cfg { name: format!("has_{name}"), value: None };
+        [marker(identifier(&self.name)), marker(self.module())]
     }
 
     /// The features that its `when` blocks test.
-    pub fn tested_features(&self) -> BTreeSet<&String> {
-        self.when
-            .iter()
-            .flat_map(|when| when.tests.feature.iter().chain(&when.not.feature))
-            .collect()
+    pub fn tested_features(&self) -> Set<&String> {
+        let mut features = Set::new();
+        for when in &self.when {
+            features.extend(&when.tests.feature);
+            features.extend(&when.not.feature);
+        }
+        features
     }
 
-    /// The outside trees that it names.
-    pub fn trees(&self) -> BTreeSet<&str> {
-        let paths = self.include_dirs.iter().chain(&self.bindings).filter_map(SourcePath::tree);
-        paths.chain(self.headers.iter().filter_map(Pattern::tree)).collect()
+    /// The outside trees that its paths name.
+    pub fn trees(&self) -> Set<&str> {
+        let mut trees = Set::new();
+        for dir in &self.include_dirs {
+            trees.extend(dir.tree());
+        }
+        for header in &self.headers {
+            trees.extend(header.tree());
+        }
+        if let Some(header) = &self.bindings {
+            trees.extend(header.tree());
+        }
+        trees
     }
 }
 

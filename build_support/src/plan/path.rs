@@ -1,13 +1,13 @@
 //! Paths and globs as plans and locks spell them: relative, with `/`, the same on every machine.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
+use crate::sys::collections::{CollectVec, Set};
 use crate::sys::error::{Error, Result};
 
 /// A file or folder in the package, or in an outside tree when it starts with `@tree`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SourcePath(String);
 
 impl SourcePath {
@@ -26,7 +26,7 @@ impl SourcePath {
                 ".." if path.len() == floor => return None,
                 ".." => path.truncate(path.rfind('/').unwrap_or(0)),
                 _ if path.is_empty() => path.push_str(part),
-                _ => path.extend(["/", part]),
+                _ => path = path + "/" + part,
             }
         }
         Some(Self(path))
@@ -61,7 +61,7 @@ impl SourcePath {
         name.rsplit_once('.').unwrap_or((name, ""))
     }
 
-    /// Refuses what nvcc would hand to a shell as syntax, or split as a list.
+    /// Refuses a path that nvcc would split at a comma, or that its shell would interpret.
     pub fn check_for_command_line(&self) -> Result<()> {
         match self.0.chars().find(|c| "\"'$`,".contains(*c)) {
             None => Ok(()),
@@ -103,14 +103,14 @@ impl fmt::Display for SourcePath {
 }
 
 /// A path, or a glob over the package's files.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Pattern {
     text: SourcePath,
     glob: Option<glob::Pattern>,
 }
 
 impl Pattern {
-    /// The one file that it names, if it has no wildcard.
+    /// The one file that the pattern names, if it has no wildcard.
     pub fn literal(&self) -> Option<&SourcePath> {
         self.glob.is_none().then_some(&self.text)
     }
@@ -131,14 +131,19 @@ impl Pattern {
 
     /// A test for a match with any of `patterns`, which stays quick when they list thousands of files.
     pub fn any_of(patterns: &[Self]) -> impl Fn(&SourcePath) -> bool {
-        let literals: BTreeSet<_> = patterns.iter().filter_map(Self::literal).collect();
-        let globs: Vec<_> = patterns.iter().filter(|pattern| pattern.glob.is_some()).collect();
+        let (mut literals, mut globs) = (Set::new(), Vec::new());
+        for pattern in patterns {
+            match pattern.literal() {
+                Some(path) => _ = literals.insert(path),
+                None => globs.push(pattern),
+            }
+        }
         move |path| literals.contains(path) || globs.iter().any(|glob| glob.matches(path))
     }
 
     /// The folder that holds every match, and how many levels below it they can lie.
     pub fn reach(&self) -> (SourcePath, usize) {
-        let parts: Vec<_> = self.text.0.split('/').collect();
+        let parts = self.text.0.split('/').collect_vec();
         let fixed = parts.iter().position(|part| has_wildcard(part)).unwrap_or(parts.len() - 1);
         let depth = if parts.contains(&"**") { usize::MAX } else { parts.len() - fixed };
         (SourcePath(parts[..fixed].join("/")), depth)
@@ -159,9 +164,13 @@ impl FromStr for Pattern {
                 Error::new(format!("the glob {text:?} is inside a tree")).help("name each file")
             );
         }
-        let glob = has_wildcard(text).then(|| glob::Pattern::new(&path.0)).transpose();
-        let glob =
-            glob.map_err(|cause| Error::new(format!("{text:?} is not a glob: {}", cause.msg)))?;
+        let glob = match has_wildcard(text).then(|| glob::Pattern::new(&path.0)) {
+            Some(Ok(glob)) => Some(glob),
+            Some(Err(cause)) => {
+                return Err(Error::new(format!("{text:?} is not a glob: {}", cause.msg)));
+            }
+            None => None,
+        };
         Ok(Self { text: path, glob })
     }
 }

@@ -93,7 +93,8 @@ impl<'a> Decider<'a> {
         }
         let situation =
             Situation { target: self.machine.target, toolkit: manifest.toolkit, gpus: built };
-        let settled = settle(operator, survey.units.keys(), &situation)?;
+        let settled =
+            settle(operator, Vec::from_iter(survey.units.keys()).into_iter(), &situation)?;
 
         let gpus = situation.gpus.len();
         let may_be_partial =

@@ -26,7 +26,7 @@ const HINTS: &str = "\
 /// The `[operator.NAME]` tables for the sources under `root`.
 pub fn discover_operators(root: &Path) -> Result<String> {
     let all: BTreeSet<_> =
-        walk::expand(root, &"**/*".parse()?, &mut BTreeSet::new())?.into_iter().collect();
+        walk::expand(root, &"**/*".parse()?, &mut Default::default())?.into_iter().collect();
     let manifests = all.iter().filter(|path| path.relative().ends_with("/Cargo.toml"));
     let other_crates: Vec<_> = manifests.map(|path| format!("{}/", path.parent())).collect();
     let is_own =

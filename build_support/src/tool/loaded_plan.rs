@@ -8,7 +8,7 @@ use crate::lock::roots::Roots;
 use crate::lock::survey::Surveyor;
 use crate::lock::verify::{Verified, compare, table, verify};
 use crate::lock::write::{Draft, Regenerate};
-use crate::lock::{self, Lock, LockedOperator, revision};
+use crate::lock::{self, Lock, LockedOperator};
 use crate::plan::Plan;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
@@ -32,14 +32,14 @@ impl LoadedPlan {
 
     /// Works out the lock that the plan and its files call for. It writes nothing.
     pub fn draft(&self, regenerate: Regenerate) -> Result<Draft> {
-        let draft = Draft::new(&self.plan, &self.roots, &self.cache, regenerate)?;
-        revision::check(&draft, &self.plan, &self.roots, &Env::from_process())?;
+        let draft =
+            Draft::new(&self.plan, &self.roots, &self.cache, &Env::from_process(), regenerate)?;
         Ok(draft)
     }
 
     /// Verifies every operator, whatever its feature. Unlike a build, this needs every tree.
     pub fn verify_all(&self) -> Result<Verified<'_>> {
-        let verified = verify(&self.plan, &self.roots, &self.cache, |_| true)?;
+        let verified = verify(&self.plan, &self.roots, &self.cache, &|_| true)?;
         let absent = verified.surveys.values().find_map(|survey| survey.absent_tree.clone());
         absent.map_or(Ok(verified), Err)
     }
@@ -57,7 +57,7 @@ impl LoadedPlan {
                 differs = true;
             }
         }
-        if differs && verify(plan, &as_published, cache, |_| true).is_err() {
+        if differs && verify(plan, &as_published, cache, &|_| true).is_err() {
             return Err(Error::new("the vendored headers are not the ones that are locked")
                 .help("run `cargo opsmith vendor`"));
         }
@@ -102,7 +102,7 @@ impl LoadedPlan {
                 .chain(&operator.headers)
                 .map(|pattern| pattern.literal().cloned().unwrap_or_else(|| pattern.reach().0));
             let paths = named.chain(operator.bindings.clone());
-            let paths = paths.chain(survey.dirs).chain(survey.files.into_keys());
+            let paths = paths.chain(survey.dirs).chain(survey.files.keys().cloned());
             found.extend(paths.flat_map(|path| roots.on_disk(&path)));
         }
         found

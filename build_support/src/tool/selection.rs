@@ -30,7 +30,7 @@ pub fn judge_modules(
     context: &Context,
     described: Option<&HostProfile>,
 ) -> Result<Vec<JudgedModule>> {
-    let verified = verify(plan, roots, cache, |operator| context.wants(operator))?;
+    let verified = verify(plan, roots, cache, &|operator| context.wants(operator))?;
     let (machine, shelf) = (&context.machine(), &Shelf::new(plan.root(), &context.env)?);
     let decider = Decider { verified: &verified, machine, shelf, is_skipped: false };
     let mut judged = Vec::new();

@@ -53,7 +53,7 @@ fn a_lock_holds_what_is_reached_reads_back_and_notices_any_edit() {
         files::write(&root.join("Operators.toml"), plan).unwrap();
 
         let draft = with_plan(root, |plan, roots, cache| {
-            Draft::new(plan, roots, cache, Regenerate::Outdated).unwrap()
+            Draft::new(plan, roots, cache, &Env::from_process(), Regenerate::Outdated).unwrap()
         });
         draft.save(root).unwrap();
         let read_back = Lock::load(root).unwrap();
@@ -67,8 +67,9 @@ fn a_lock_holds_what_is_reached_reads_back_and_notices_any_edit() {
             read_back.operators["k"].files().map(|(path, _)| path.to_string()).collect();
         assert_eq!(locked, reached.iter().map(|&file| format!("k/{}", names[file])).collect());
 
-        let check =
-            || with_plan(root, |plan, roots, cache| verify(plan, roots, cache, |_| true).map(drop));
+        let check = || {
+            with_plan(root, |plan, roots, cache| verify(plan, roots, cache, &|_| true).map(drop))
+        };
         check().unwrap();
         let edited = rng.usize(..count);
         files::write(&root.join("k").join(&names[edited]), "edited").unwrap();

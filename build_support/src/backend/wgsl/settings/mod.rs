@@ -6,11 +6,11 @@ mod checks;
 mod metal;
 mod sampler;
 
-use std::collections::BTreeMap;
 
 pub use checks::Checks;
 pub use metal::{EntryPointSlots, MetalPolicy, Target};
 
+use crate::sys::collections::{Map};
 use crate::plan::key::{Key, Kind, keys};
 use crate::plan::{Operator, Values};
 use crate::sys::document::{Node, Value};
@@ -114,7 +114,7 @@ impl<T> Located<T> {
 }
 
 /// Settings by the name of what they are for.
-pub type Named<T> = BTreeMap<String, Located<T>>;
+pub type Named<T> = Map<String, Located<T>>;
 
 /// Fails for the first of `settings` whose name is not among the `known` names of `what`.
 pub fn check_names<T>(settings: &Named<T>, what: &str, known: &[&str]) -> Result<()> {
