@@ -90,7 +90,7 @@ fn newer_than_linker<'a>(compilers: &[&'a Path], machine: &Machine) -> Option<&'
     let Machine { env, target, .. } = machine;
     let linker = match env.unwatched("RUSTC_LINKER") {
         Some(linker) => env.which(linker)?,
-        None => env.which("cc").filter(|_| !target.is_cross())?,
+        None => env.which_helper("cc").filter(|_| !target.is_cross())?,
     };
     // The symbolic link leads to a file such as libstdc++.so.6.0.30.
     let release = |compiler: &Path| -> Option<u32> {
