@@ -102,7 +102,12 @@ fn comparable_ptx(ptx: &str) -> String {
         let line = line.trim_start();
         !line.is_empty() && !DEBUG_DATA.iter().any(|prefix| line.starts_with(prefix))
     });
-    without_module_ids(&code.collect::<String>())
+    let code = without_module_ids(&code.collect::<String>());
+    // With `-G`, the order in which nvcc declares variables varies with the length of `TMPDIR`.
+    let (mut variables, rest): (Vec<_>, Vec<_>) =
+        code.split_inclusive('\n').partition(|line| line.starts_with('.') && line.ends_with(";\n"));
+    variables.sort_unstable();
+    variables.concat() + &rest.concat()
 }
 
 /// Blanks the module id in mangled names. It is a hash of where the file was compiled, and

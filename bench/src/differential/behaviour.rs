@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
@@ -107,6 +108,15 @@ impl Product {
         Ok(Self::Library(
             outputs.into_iter().map(OsString::from).chain(search).chain(libraries).collect(),
         ))
+    }
+
+    /// Clang before 16 ignores `SOURCE_DATE_EPOCH`, so its plain build prints today's date.
+    pub fn with_promised_date(world: &World, behaviour: &str) -> Result<String> {
+        let date =
+            |when: &str| process::run(Command::new("date").args(["-d", when, "-u", "+%b %e %Y"]));
+        let promised = world.machine.variables.get("SOURCE_DATE_EPOCH");
+        let promised = promised.map_or(START_OF_1980, |seconds| seconds.as_ref());
+        Ok(behaviour.replace(&date("now")?, &date(&format!("@{promised}"))?))
     }
 
     /// A library is judged by a program that links it: what that prints, and what it would load.

@@ -94,7 +94,7 @@ impl<'a> Checker<'a> {
             files::write(&home.join(name).with_extension("txt"), &behaviour)?;
             anyhow::Ok(behaviour)
         });
-        compare(&ours?, &theirs?)?;
+        compare(&ours?, &Product::with_promised_date(world, &theirs?)?)?;
         Ok(Verdict::Equal)
     }
 
