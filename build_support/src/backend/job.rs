@@ -28,7 +28,8 @@ impl<'a> Job<'a> {
     /// A hash of opsmith's code that decides what the units of `operator` come to.
     pub fn rules_of(operator: &Operator) -> Fingerprint {
         let own = operator.backend.description().rules;
-        fingerprint([env!("CARGO_PKG_VERSION"), unit::RULES, include_str!("job.rs"), own].concat())
+        let shared = concat!(include_str!("job.rs"), include_str!("clock.rs"));
+        fingerprint([env!("CARGO_PKG_VERSION"), unit::RULES, shared, own].concat())
     }
 
     pub fn builder(self) -> &'static dyn Builder {

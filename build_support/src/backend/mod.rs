@@ -1,6 +1,7 @@
 //! The back ends. Each has a folder with all that is particular to it, and one line in the list below.
 
 mod builder;
+mod clock;
 mod job;
 
 pub use builder::{Builder, Description, Gpus};

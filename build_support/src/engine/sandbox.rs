@@ -27,7 +27,7 @@ pub const SCRATCH: &str = ".opsmith";
 const TREES: &str = ".trees/";
 
 /// What `__DATE__`, `__TIME__` and `__TIMESTAMP__` see, so that a result never depends on the clock.
-const FIXED_TIME: u64 = 315_532_800;
+pub const FIXED_TIME: u64 = 315_532_800;
 
 /// Has glibc grow heaps 64 MiB at a time, on huge pages. That saves a GPU assembler 99% of its page faults.
 const HEAP: &str =

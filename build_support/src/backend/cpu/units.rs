@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::backend::Job;
+use crate::backend::{Job, clock};
 use crate::engine::sandbox::{View, debug_folder_flag};
 use crate::engine::unit::{Recipe, Step, Unit};
 use crate::plan::{Flags, SourcePath};
@@ -30,7 +30,11 @@ pub fn unit<'a>(
 
     let command = |view| {
         let flags = flags(job, language, compiler.is_msvc, &additions, view);
-        compiler.invocation.clone().args(flags).args([job.sandbox.spell(source, view)])
+        let mut command = compiler.invocation.clone().args(flags);
+        if matches!(view, View::Sandbox) && !compiler.is_msvc {
+            command.args.extend(clock::flags(job.machine.env, &command.args));
+        }
+        command.args([job.sandbox.spell(source, view)])
     };
     let (object, depfile) = (unit.outputs[0].clone(), unit.depfile());
     let compile = command(View::Sandbox).args(["-c"]);

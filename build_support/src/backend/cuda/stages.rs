@@ -10,6 +10,7 @@ use super::dry_run::DryRun;
 use super::toolkit::OPTIMISER_VARIABLE;
 use super::units::Nvcc;
 use super::{late_embedding, threads};
+use crate::backend::clock;
 use crate::engine::sandbox::debug_folder_flag;
 use crate::engine::unit::{Cost, Recipe, Reuse, Step, Unit};
 use crate::sys::files;
@@ -189,8 +190,11 @@ impl Stages<'_> {
                 step.invocation.args.extend(["-MD", "-MF", &depfile].map(str::to_owned));
                 step.depfile = Some(depfile);
             }
-            if step.stage == HOST {
-                step.invocation.args.extend(debug_folder_flag(&step.invocation.args));
+            let args = &mut step.invocation.args;
+            match step.stage {
+                PREPROCESS => args.extend(clock::flags(self.nvcc.job.machine.env, args)),
+                HOST => args.extend(debug_folder_flag(args)),
+                _ => {}
             }
         }
         match needed.difference(&made).next() {
