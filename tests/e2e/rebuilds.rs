@@ -292,7 +292,8 @@ fn line_endings_marks_and_odd_folders_change_nothing() {
         project.file(path, mark.to_owned() + &project.read(path).replace('\n', "\r\n"));
     }
     project.env("OPSMITH_CACHE", "off").env("OUT_DIR", moved.join("out")).script().ok();
-    assert!(project.archive("k") == archive && project.built() == ["kernels/a.cu"]);
+    assert!(project.archive("k") == archive);
+    assert_eq!(project.built(), ["kernels/a.cu", "the bindings against kernels/a.cu"]);
     assert_eq!(
         project.lock().read("Operators.lock").trim_start_matches('\u{feff}').replace('\r', ""),
         lock
