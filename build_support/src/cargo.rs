@@ -1,8 +1,8 @@
 //! What Cargo tells a build script: the package, and the target that it is built for.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use crate::sys::collections::Set;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
 
@@ -29,8 +29,8 @@ pub struct Target {
     pub env: String,
     pub arch: String,
     pub static_crt: bool,
-    /// The variable of each that is enabled.
-    features: BTreeSet<String>,
+    /// The variables of the enabled features, such as `CARGO_FEATURE_FP8`.
+    features: Set<String>,
 }
 
 impl Target {
@@ -44,7 +44,7 @@ impl Target {
             env: optional("CARGO_CFG_TARGET_ENV"),
             arch: from_cargo(env, "CARGO_CFG_TARGET_ARCH")?,
             static_crt: optional("CARGO_CFG_TARGET_FEATURE").split(',').any(|f| f == "crt-static"),
-            features: features.map(str::to_owned).collect(),
+            features: Set::from_iter(features.map(str::to_owned)),
         })
     }
 
@@ -52,7 +52,7 @@ impl Target {
         self.triple != self.host
     }
 
-    /// Whether it is for another kind of processor than the build machine has.
+    /// Whether the target has another kind of processor than the build machine has.
     pub fn is_foreign(&self) -> bool {
         self.triple.split('-').next() != self.host.split('-').next()
     }

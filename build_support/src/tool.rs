@@ -26,7 +26,7 @@ pub use crate::bindings::check::NAME as BINDINGS_CHECK;
 #[cfg(feature = "bindgen")]
 pub use crate::bindings::generate::{argument_variables, check_libclang};
 pub use crate::bundle::{
-    Bundle, EXTENSION as BUNDLE_EXTENSION, MAX_SIZE as MAX_BUNDLE_SIZE, Shelf,
+    Bundle, BundleFolders, EXTENSION as BUNDLE_EXTENSION, MAX_SIZE as MAX_BUNDLE_SIZE,
 };
 pub use crate::cache::Cache;
 pub use crate::cargo::{Package, feature_variable};

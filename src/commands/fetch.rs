@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use opsmith::Result;
 use opsmith::tool::{
-    Bundle, Context, LOCK_FILE, LoadedPlan, Lock, LockedBundle, Roots, Shelf, Tree, best_bundles,
-    count, fail_with_all, is_current_bundle,
+    Bundle, BundleFolders, Context, LOCK_FILE, LoadedPlan, Lock, LockedBundle, Roots, Tree,
+    best_bundles, count, fail_with_all, is_current_bundle,
 };
 
 use crate::cargo::{BuildOptions, PackageBuild, Platform};
@@ -83,17 +83,17 @@ impl Fetch {
                 .collect(),
             false => best_bundles(&loaded.plan, &lock, context, ui::warn_of)?,
         };
-        let shelf = Shelf::new(loaded.plan.root(), &context.env)?;
-        let outcomes = bundles.into_iter().map(|bundle| fetch_bundle(bundle, &shelf));
+        let folders = BundleFolders::new(loaded.plan.root(), &context.env)?;
+        let outcomes = bundles.into_iter().map(|bundle| fetch_bundle(bundle, &folders));
         let mut errors: Vec<_> = outcomes.filter_map(Result::err).collect();
         errors.extend(fetch_trees(loaded, &lock, context, is_own).err());
         fail_with_all(errors)
     }
 }
 
-fn fetch_bundle(bundle: &LockedBundle, shelf: &Shelf) -> Result<()> {
-    let destination = shelf.download_path(bundle).ok_or_else(downloads::no_folder)?;
-    if let Some(path) = shelf.find(bundle) {
+fn fetch_bundle(bundle: &LockedBundle, folders: &BundleFolders) -> Result<()> {
+    let destination = folders.download_path(bundle).ok_or_else(downloads::no_folder)?;
+    if let Some(path) = folders.find(bundle) {
         match Bundle::open(&path, bundle) {
             Ok(_) => {
                 ui::status("Fresh", &bundle.id);

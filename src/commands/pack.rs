@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use opsmith::tool::{
-    Goal, IoContext, LOCK_FILE, Lock, LockedBundle, Shelf, files, is_current_bundle,
+    BundleFolders, Goal, IoContext, LOCK_FILE, Lock, LockedBundle, files, is_current_bundle,
 };
 use opsmith::{Digest, Error, Result};
 use serde_json::json;
@@ -62,7 +62,7 @@ impl Pack {
         }
         let (mut lock, mut packed) = (Lock::load(root)?, Vec::new());
         for (mut bundle, bytes) in bundles {
-            let name = Shelf::file_name(&bundle.id);
+            let name = BundleFolders::file_name(&bundle.id);
             let file = dir.join(&name);
             // A link is followed, so it must not lead to some other kind of file.
             if file.is_symlink() && !files::read_regular(&file)?.starts_with(BUNDLE_MAGIC) {

@@ -71,13 +71,13 @@ impl Bundle {
 }
 
 /// The places where a build looks for bundles. A build never downloads a bundle.
-pub struct Shelf {
+pub struct BundleFolders {
     package: PathBuf,
     prebuilt: Option<PathBuf>,
     downloads: Option<PathBuf>,
 }
 
-impl Shelf {
+impl BundleFolders {
     pub fn new(package: &Path, env: &Env) -> Result<Self> {
         let prebuilt = env.path("OPSMITH_PREBUILT").map(|dir| package.join(dir));
         if let Some(dir) = &prebuilt

@@ -1,7 +1,7 @@
 //! What a build that succeeded still has to tell its user.
 
 use crate::engine::record::UnitRecord;
-use crate::resolve::decision::{Decision, Way};
+use crate::resolve::decision::{Decision, Provider};
 use crate::resolve::machine::ChosenBy;
 use crate::resolve::refusal;
 use crate::resolver::Fit;
@@ -42,15 +42,15 @@ pub fn of_compilers(units: &[UnitRecord]) -> Vec<String> {
 /// Says why a Rust module does not come from the candidate that would rank first if all were usable.
 fn second_choice(decision: &Decision) -> Option<String> {
     let (module, chosen) = (&decision.module, decision.verdicts.first()?);
-    let headline = match &decision.way {
-        Way::LeftOut => return None,
-        Way::Prebuilt(..) if chosen.fit == Fit::Ptx => {
+    let headline = match &decision.provider {
+        Provider::LeftOut => return None,
+        Provider::Prebuilt(..) if chosen.fit == Fit::Ptx => {
             return Some(format!(
                 "`{module}` is prebuilt as PTX, which the driver compiles at first use; OPSMITH_SELECT=source builds machine code"
             ));
         }
-        Way::Prebuilt(..) => format!("`{module}` comes from the bundle {}", chosen.id),
-        Way::Source(source) => {
+        Provider::Prebuilt(..) => format!("`{module}` comes from the bundle {}", chosen.id),
+        Provider::Source(source) => {
             format!("`{module}` is built from source with the {} back end", source.operator.backend)
         }
     };

@@ -1,4 +1,4 @@
-//! Runs the checks of the bindings beside the compiles, and words what they find.
+//! Checks the bindings against the sources, in parallel with compiling, and reports mismatches.
 
 use super::{Goal, Pipeline};
 use crate::backend::Job;
@@ -8,7 +8,7 @@ use crate::engine::unit::Unit;
 use crate::sys::error::{Error, Result};
 
 impl<'a> Pipeline<'a> {
-    /// The checks that the sources of `jobs` need. A bundle had its own when it was packed.
+    /// The checks that the sources of `jobs` need. A bundle was checked when it was packed.
     pub(super) fn checks<'j>(
         self,
         jobs: &[Job<'j>],
@@ -53,13 +53,17 @@ impl<'a> Pipeline<'a> {
         units.truncate(compiles);
         let output = result.as_ref().err().map(Error::to_string).unwrap_or_default();
         if output.contains(check::NAME) && check::findings(&output).is_empty() {
-            // Either a source is broken, and its compile says so best, or its check needs the bodies.
-            let compiled = self.runner.run(units, on_progress)?;
-            let checked = self.runner.run(&self.checks(jobs, units, Bodies::Kept)?, on_progress);
-            result = checked.map(|checked| compiled.into_iter().chain(checked).collect());
+            // Either a source is broken, in which case compiling it gives the clearest error,
+            // or its check needs the functions' bodies.
+            let mut records = self.runner.run(units, on_progress)?;
+            result = self.runner.run(&self.checks(jobs, units, Bodies::Kept)?, on_progress);
+            if let Ok(checked) = &mut result {
+                records.append(checked);
+                result = Ok(records);
+            }
         }
         let mut records = result.map_err(name_mismatches)?;
-        // Whatever a check had to say of a source, its compile has said too.
+        // A check's warnings repeat those from compiling the same source.
         records[compiles..].iter_mut().for_each(|record| record.log.clear());
         Ok(records)
     }

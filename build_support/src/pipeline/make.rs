@@ -1,8 +1,5 @@
 //! Makes every product: all operators' units in one graph, then each operator's archive or modules.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
 use super::{Goal, Pipeline};
 use crate::backend::Job;
 use crate::bindings::check::Bodies;
@@ -13,21 +10,22 @@ use crate::plan::Output;
 use crate::product::archive::{self, Archives};
 use crate::product::isolation::Isolator;
 use crate::product::{Embedded, Module, Product, link_names};
-use crate::resolve::decision::{Decision, FromSource, Way};
+use crate::resolve::decision::{Decision, FromSource, Provider};
+use crate::sys::collections::{CollectVec, Map, sort_by};
 use crate::sys::error::{Error, Result};
 
 pub(super) struct Made<'a> {
     pub products: Vec<Product<'a>>,
     pub units: Vec<UnitRecord>,
-    /// They are not yet written.
+    /// The archives are prepared, but not yet written.
     archives: Archives<'a>,
 }
 
 impl<'a> Pipeline<'a> {
     pub(super) fn make(self, on_progress: &mut dyn FnMut(&Progress)) -> Result<Made<'a>> {
-        let sandboxes: Vec<_> = self.sources().map(|source| self.sandbox(source)).collect();
-        let jobs: Vec<_> = self.sources().zip(&sandboxes).map(|pair| self.job(pair)).collect();
-        let (mut units, mut programs) = (Vec::new(), BTreeMap::new());
+        let sandboxes = self.sources().map(|source| self.sandbox(source)).collect_vec();
+        let jobs = self.sources().zip(&sandboxes).map(|pair| self.job(pair)).collect_vec();
+        let (mut units, mut programs) = (Vec::new(), Map::new());
         for &job in &jobs {
             if let Some((program, check)) = self.embed(job)? {
                 programs.insert(&job.operator.name, program);
@@ -57,7 +55,7 @@ impl<'a> Pipeline<'a> {
             products.push(product);
         }
         products.extend(self.unpack()?);
-        products.sort_by_key(|product| product.operator.module());
+        sort_by(&mut products, &|a, b| a.operator.module().cmp(&b.operator.module()));
         let isolator = Isolator {
             package: &self.context.package.name,
             bindings: &self.verified.bindings,
@@ -95,7 +93,7 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    /// The program is written before its check, so that one that fails can be run again by hand.
+    /// The program is written before its check, so that users can repeat a failed check by hand.
     fn embed(self, job: Job) -> Result<Option<(Embedded, Option<Unit>)>> {
         if !job.operator.backend.description().compiles_sources {
             let dir = self.layout.modules.join(&job.operator.name);
@@ -108,7 +106,8 @@ impl<'a> Pipeline<'a> {
         Ok(None)
     }
 
-    /// Runs `units`, and then the joining units that they call for, which it adds to them.
+    /// Runs `units`, and then any units that join their results, such as a device link.
+    /// The joining units are appended to `units`.
     fn compile<'j>(
         self,
         jobs: &[Job<'j>],
@@ -119,32 +118,32 @@ impl<'a> Pipeline<'a> {
         'a: 'j,
     {
         let mut records = self.run_with_checks(jobs, units, on_progress)?;
-        let links =
-            jobs.iter().filter_map(|job| job.builder().joining_unit(*job, units).transpose());
-        let links = links.collect::<Result<Vec<_>>>()?;
+        let mut links = Vec::new();
+        for &job in jobs {
+            links.extend(job.builder().joining_unit(job, units)?);
+        }
         records.extend(self.runner.run(&links, on_progress)?);
         units.extend(links);
         Ok(records)
     }
 
     fn unpack(self) -> Result<Vec<Product<'a>>> {
-        let unpack = |decision: &'a Decision| match (&decision.way, self.goal) {
-            (Way::Prebuilt(operator, bundle), Goal::Explain) => {
-                Some(Ok(Product::new(operator, bundle.manifest.clone())))
+        let mut products = Vec::new();
+        for decision in self.decisions {
+            if let Provider::Prebuilt(operator, bundle) = &decision.provider {
+                products.push(match self.goal {
+                    Goal::Explain => Product::new(operator, bundle.manifest.clone()),
+                    _ => Product::unpack(operator, bundle, self.layout, &self.context.target)?,
+                });
             }
-            (Way::Prebuilt(operator, bundle), _) => {
-                Some(Product::unpack(operator, bundle, self.layout, &self.context.target))
-            }
-            _ => None,
-        };
-        self.decisions.iter().filter_map(unpack).collect()
+        }
+        Ok(products)
     }
 
     /// Writes the archives, and checks that they define what the bindings declare.
     pub(super) fn archive(self, made: &Made) -> Result<()> {
         made.archives.write(&made.products, &self.verified.bindings, self.machine)?;
-        let archives: Vec<&Path> =
-            made.products.iter().flat_map(|it| it.archive.as_deref()).collect();
+        let archives = made.products.iter().filter_map(|it| it.archive.as_deref()).collect_vec();
         // Where a `when` block leaves a source out, its functions are meant to be absent.
         let is_whole = |FromSource { operator, survey, settled, .. }: &&FromSource| {
             operator.output == Output::Archive && settled.sources.len() == survey.units.len()

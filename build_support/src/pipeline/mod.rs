@@ -11,7 +11,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::bundle::Shelf;
+use crate::bundle::BundleFolders;
 use crate::cache::Cache;
 use crate::cargo::{Package, Target, from_cargo};
 use crate::emit::directives::Directives;
@@ -28,6 +28,7 @@ use crate::product::{Layout, Product};
 use crate::resolve::choice::Alternatives;
 use crate::resolve::decision::{Decider, Decision};
 use crate::resolve::machine::Machine;
+use crate::sys::collections::CollectVec;
 use crate::sys::digest::Digest;
 use crate::sys::env::Env;
 use crate::sys::error::{ErrorKind, IoContext, Result};
@@ -67,7 +68,7 @@ impl Context {
         Machine::new(&self.env, &self.target, &self.cache)
     }
 
-    /// The modules of this build, each with the operators and bundles that `lock` has for it.
+    /// The Rust modules of this build, each with the operators and bundles that `lock` has for it.
     pub fn modules<'a>(&self, plan: &'a Plan, lock: &'a Lock) -> Result<Vec<Alternatives<'a>>> {
         let is_locked = |operator: &&Operator| lock.operators.contains_key(&operator.name);
         let operators = plan.operators.iter().filter(|operator| self.wants(operator));
@@ -109,11 +110,11 @@ pub struct Outcome {
     pub plan_digest: Digest,
     pub receipt: receipt::Receipt,
     pub directives: Directives,
-    /// Also among the directives.
+    /// The directives carry these warnings too.
     pub warnings: Vec<String>,
     /// How many units needed a compiler.
     pub built: usize,
-    /// How many came whole from the cache.
+    /// How many units came whole from the cache.
     pub reused: usize,
     pub archives: Vec<PathBuf>,
     /// For [`Goal::Pack`]: each bundle's record and bytes.
@@ -147,7 +148,7 @@ pub fn run(
     if goal != Goal::Explain {
         context.relock_if_asked(plan, roots).map_err(|error| error.or_kind(ErrorKind::Lock))?;
     }
-    // Asking compilers about themselves takes as long as verifying, and needs no processor of ours.
+    // Probing the compilers takes as long as verifying, and mostly waits for other processes.
     let (verified, _) = both(
         || verify(plan, roots, cache, &|operator| context.wants(operator)),
         || {
@@ -157,15 +158,14 @@ pub fn run(
         },
     );
     let verified = &verified.map_err(|error| error.or_kind(ErrorKind::Lock))?;
-    let shelf = &Shelf::new(plan.root(), env)?;
+    let bundles = &BundleFolders::new(plan.root(), env)?;
 
-    let decider = Decider { verified, machine, shelf, is_skipped: goal == Goal::Skip };
+    let decider = Decider { verified, machine, bundles, is_skipped: goal == Goal::Skip };
     let mut modules = context.modules(plan, &verified.lock)?;
     if let Goal::Pack { .. } = goal {
         modules.iter_mut().for_each(Alternatives::forget_bundles);
     }
-    let decisions =
-        &modules.into_iter().map(|it| decider.decide(it)).collect::<Result<Vec<_>>>()?;
+    let decisions = &modules.into_iter().map(|it| decider.decide(it)).try_collect_vec()?;
 
     let layout = &Layout::new(out_dir);
     let pipeline =
@@ -194,8 +194,7 @@ impl Pipeline<'_> {
         if let Goal::Pack { carries_runtime } = self.goal {
             let has_files = |it: &&Product| it.archive.is_some() || !it.modules.is_empty();
             let pack = |it: &Product| it.pack(&package.name, carries_runtime, self.machine);
-            outcome.bundles =
-                made.products.iter().filter(has_files).map(pack).collect::<Result<_>>()?;
+            outcome.bundles = made.products.iter().filter(has_files).map(pack).try_collect_vec()?;
         }
         let code =
             rust::generate(&made.products, &self.verified.bindings, &self.context.target.triple);
@@ -208,7 +207,7 @@ impl Pipeline<'_> {
         Ok(outcome)
     }
 
-    /// Waits for other builds into the same folder, then removes all that earlier ones left.
+    /// Waits for other builds into the same folder, then removes what earlier builds left.
     fn claim_out_dir(self) -> Result<File> {
         let path = self.context.out_dir.join("opsmith.lock");
         files::create_parent(&path)?;
@@ -223,9 +222,9 @@ impl Pipeline<'_> {
         Ok(claim)
     }
 
-    /// Frees the disk of the sandboxes, and of what the cache has beyond its limit.
+    /// Removes the sandboxes, and trims the cache to its limit.
     fn clean_up(self, units: &[UnitRecord]) {
-        // What stays, the next build removes.
+        // If this fails, the next build removes the sandboxes.
         let _ = files::remove_dir(&self.layout.sandboxes);
         let whole: Duration = units.iter().map(|unit| unit.compile_time).sum();
         let spent = units.iter().map(UnitRecord::time_spent).sum();

@@ -1,6 +1,4 @@
-//! Tells the user and Cargo what came of a build.
-
-use std::collections::BTreeSet;
+//! Reports the result of a build to the user and to Cargo.
 
 use super::make::Made;
 use super::{Goal, Outcome, Pipeline};
@@ -10,11 +8,12 @@ use crate::emit::{link, warnings};
 use crate::engine::record::State;
 use crate::plan::SourcePath;
 use crate::product::Product;
+use crate::sys::collections::{CollectVec, Set};
 use crate::sys::error::Result;
 use crate::sys::text::strings;
 
 impl Pipeline<'_> {
-    /// It reads no archive, so those may still be being written.
+    /// This reads no archive, so it can run while the archives are written.
     pub(super) fn report(self, made: &Made) -> Result<Outcome> {
         let count = |state| made.units.iter().filter(|unit| unit.state == state).count();
         let warnings = self.warnings(made)?;
@@ -33,7 +32,11 @@ impl Pipeline<'_> {
             warnings,
             built: count(State::Built),
             reused: count(State::Reused),
-            archives: made.products.iter().filter_map(|product| product.archive.clone()).collect(),
+            archives: made
+                .products
+                .iter()
+                .filter_map(|product| product.archive.clone())
+                .collect_vec(),
             bundles: Vec::new(),
         })
     }
@@ -65,16 +68,14 @@ impl Pipeline<'_> {
 
     fn tell_cargo(self, products: &[Product], out: &mut Directives) {
         for operator in &self.plan.operators {
-            let conditional = operator.effects().flat_map(|effects| &effects.cfg);
-            operator.marker_cfgs().iter().chain(conditional).for_each(|cfg| out.declare_cfg(cfg));
+            operator.marker_cfgs().iter().for_each(|cfg| out.declare_cfg(cfg));
+            for effects in operator.effects() {
+                effects.cfg.iter().for_each(|cfg| out.declare_cfg(cfg));
+            }
         }
         for product in products {
-            product
-                .operator
-                .marker_cfgs()
-                .iter()
-                .chain(&product.manifest.cfg)
-                .for_each(|cfg| out.set_cfg(cfg));
+            product.operator.marker_cfgs().iter().for_each(|cfg| out.set_cfg(cfg));
+            product.manifest.cfg.iter().for_each(|cfg| out.set_cfg(cfg));
         }
         if self.context.env.unwatched("CARGO_MANIFEST_LINKS").is_some() {
             self.metadata(products).iter().for_each(|(key, value)| out.metadata(key, value));
@@ -83,23 +84,16 @@ impl Pipeline<'_> {
 
     /// What the build scripts of dependent crates learn through `links`.
     fn metadata(self, products: &[Product]) -> [(&'static str, String); 5] {
-        let header_dirs = |product: &Product| -> Vec<SourcePath> {
-            product
-                .operator
-                .bindings
-                .iter()
-                .map(SourcePath::parent)
-                .chain(product.operator.include_dirs.iter().cloned())
-                .collect()
-        };
-        let mut include: Vec<_> = products
-            .iter()
-            .flat_map(header_dirs)
-            .flat_map(|dir| self.roots.on_disk(&dir))
-            .collect();
+        let (mut include, mut archs) = (Vec::new(), Set::default());
+        for Product { operator, manifest, .. } in products {
+            let mut dirs = operator.bindings.iter().map(SourcePath::parent).collect_vec();
+            dirs.extend_from_slice(&operator.include_dirs);
+            for dir in &dirs {
+                include.extend(self.roots.on_disk(dir));
+            }
+            archs.extend(manifest.architectures());
+        }
         include.dedup();
-        let archs: BTreeSet<_> =
-            products.iter().flat_map(|it| it.manifest.architectures()).collect();
         [
             ("root", self.plan.root().display().to_string()),
             (

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::{Goal, Pipeline};
 use crate::emit::directives::Directives;
 use crate::emit::stamp;
-use crate::resolve::decision::{Decision, Way};
+use crate::resolve::decision::{Decision, Provider};
 use crate::resolve::resolver::{CandidateRejection, Verdict};
 use crate::sys::census::{Census, is_build_output};
 use crate::sys::error::Result;
@@ -21,7 +21,8 @@ const INSTALLERS_WRITE: [&str; 2] = ["/usr/local", "/etc/ld.so.conf.d"];
 
 struct Watcher<'a> {
     out: &'a mut Directives,
-    /// Places that change in every build. A folder above one would make Cargo run the script for ever.
+    /// Places that change in every build. Watching a folder that holds such a place would make
+    /// Cargo rerun the script every time.
     restless: Vec<PathBuf>,
 }
 
@@ -33,10 +34,11 @@ impl Pipeline<'_> {
         self.watch_sources(&mut watcher);
 
         watcher.restless.extend([root.to_owned(), env.temp_dir()]);
-        let homes = ["HOME", "CARGO_HOME"].map(|name| env.unwatched(name).map(PathBuf::from));
-        watcher.restless.extend(homes.into_iter().flatten());
+        for home in ["HOME", "CARGO_HOME"] {
+            watcher.restless.extend(env.unwatched(home).map(PathBuf::from));
+        }
         for decision in self.decisions {
-            if let Way::Prebuilt(_, bundle) = &decision.way {
+            if let Provider::Prebuilt(_, bundle) = &decision.provider {
                 watcher.path(&bundle.path);
             }
         }
@@ -79,7 +81,7 @@ impl Pipeline<'_> {
         }
     }
 
-    /// A module that fell back to another back end should be built again once the toolkit is there.
+    /// A Rust module that fell back to another back end should be built again once the toolkit is there.
     fn watch_for_toolkits(self, watcher: &mut Watcher) {
         let fell_back = |Decision { verdicts, .. }: &Decision| {
             verdicts.iter().any(|Verdict { backend, rejections, .. }| {
@@ -104,7 +106,7 @@ impl Pipeline<'_> {
         folders.filter(|dir| dir.ends_with("bin")).for_each(|dir| watcher.path(dir));
     }
 
-    /// No path names a GPU's kind, so the build makes one among this machine's temporary files.
+    /// Cargo can only watch paths, so the build creates a temporary file whose name holds the GPU's kind.
     /// On another machine that shares the target folder that path is missing, unless the GPU is the same.
     fn watch_hardware(self, watcher: &mut Watcher) {
         for name in self.machine.hardware() {
@@ -133,7 +135,7 @@ impl Watcher<'_> {
         }
     }
 
-    /// Watches a program, and what shows that its name has come to mean another.
+    /// Watches a program, and the links and folders that could make its name lead to another program.
     fn program(&mut self, program: &Path) {
         const MOST_LINKS: usize = 40;
         let mut path = program.to_owned();

@@ -1,28 +1,30 @@
-//! Gathers a module's candidates and this machine's profile, and takes the resolver's first.
+//! Gathers a Rust module's candidates and this machine's profile, and takes the best candidate.
 
 use super::machine::Machine;
 use super::resolver::{
     Candidate, CandidateRejection, HostProfile, Needs, Prebuilt, Selection, Verdict, resolve,
 };
 use crate::backend::Backend;
-use crate::bundle::{Bundle, Manifest, Shelf};
+use crate::bundle::{Bundle, BundleFolders, Manifest};
 use crate::cargo::Target;
 use crate::lock::{Lock, LockedBundle};
 use crate::plan::{ArchList, Operator};
+use crate::sys::collections::{CollectVec, sort_by};
 use crate::sys::env::Env;
 use crate::sys::error::Result;
 
-/// The operators that can provide one module, and their bundles.
+/// The operators that can provide one Rust module, and their bundles.
 pub struct Alternatives<'a> {
-    /// The module's.
+    /// The name of the Rust module.
     pub name: String,
     pub operators: Vec<&'a Operator>,
     /// What `OPSMITH_SELECT` asks of this module.
     pub selection: Option<Selection>,
-    entries: Vec<Entry<'a>>,
+    offered: Vec<Offer<'a>>,
 }
 
-struct Entry<'a> {
+/// A candidate, with the operator and the bundle that it stands for.
+struct Offer<'a> {
     operator: &'a Operator,
     bundle: Option<&'a LockedBundle>,
     candidate: Candidate,
@@ -31,7 +33,7 @@ struct Entry<'a> {
 pub enum Choice<'a> {
     Source(&'a Operator),
     Prebuilt(&'a Operator, Box<Bundle>),
-    /// It is optional, and no selected architecture fits.
+    /// The operator is optional, and no selected architecture fits.
     LeftOut,
 }
 
@@ -47,7 +49,7 @@ impl Needs {
                 .into_iter()
                 .filter(|feature| target.has_feature(feature))
                 .cloned()
-                .collect(),
+                .collect_vec(),
             supported: operator.architecture.supported.clone(),
         }
     }
@@ -61,18 +63,17 @@ impl<'a> Alternatives<'a> {
         target: &Target,
         env: &Env,
     ) -> Result<Vec<Self>> {
-        let mut operators: Vec<_> = operators.into_iter().collect();
-        operators.sort_by_key(|operator| (operator.module(), operator.backend));
+        let mut operators = operators.into_iter().collect_vec();
+        sort_by(&mut operators, &|a, b| (a.module(), a.backend).cmp(&(b.module(), b.backend)));
         let groups = operators.chunk_by(|a, b| a.module() == b.module());
-        let mut modules =
-            groups.map(|group| Self::new(group, lock, target)).collect::<Result<Vec<_>>>()?;
+        let mut modules = groups.map(|group| Self::new(group, lock, target)).try_collect_vec()?;
         if let Some(selection) = env.parse::<Selection>("OPSMITH_SELECT")? {
-            // One that nothing here offers may be meant for another crate, or be a slip. It
-            // matters only where there is a choice.
+            // A selection that no module here offers may be meant for another crate, or may be
+            // a typing error. It is enforced only on modules that have several candidates.
             let is_offered = modules.iter().any(|module| module.offers(&selection));
             let may_be_a_slip = !is_offered && selection != Selection::Prebuilt;
             for module in &mut modules {
-                if module.offers(&selection) || (may_be_a_slip && module.entries.len() > 1) {
+                if module.offers(&selection) || (may_be_a_slip && module.offered.len() > 1) {
                     module.selection = Some(selection.clone());
                 }
             }
@@ -81,25 +82,25 @@ impl<'a> Alternatives<'a> {
     }
 
     fn new(operators: &[&'a Operator], lock: &'a Lock, target: &Target) -> Result<Self> {
-        let mut entries = Vec::new();
+        let mut offered = Vec::new();
         for &operator in operators {
             let needs = Needs::of(operator, lock, target);
             for bundle in lock.bundles.iter().filter(|bundle| bundle.operator == operator.name) {
                 let prebuilt =
                     Some(Prebuilt { manifest: Manifest::of_locked(bundle)?, fault: None });
                 let candidate = Candidate { id: bundle.id.clone(), needs: needs.clone(), prebuilt };
-                entries.push(Entry { operator, bundle: Some(bundle), candidate });
+                offered.push(Offer { operator, bundle: Some(bundle), candidate });
             }
             let candidate = Candidate { id: operator.name.clone(), needs, prebuilt: None };
-            entries.push(Entry { operator, bundle: None, candidate });
+            offered.push(Offer { operator, bundle: None, candidate });
         }
         let (name, operators) = (operators[0].module(), operators.to_vec());
-        Ok(Self { name, operators, selection: None, entries })
+        Ok(Self { name, operators, selection: None, offered })
     }
 
     /// Whether `selection` names something that this module has, or could have.
     fn offers(&self, selection: &Selection) -> bool {
-        self.entries.iter().any(|Entry { operator, candidate, .. }| match selection {
+        self.offered.iter().any(|Offer { operator, candidate, .. }| match selection {
             Selection::Source => true,
             Selection::Prebuilt => operator.backend.description().compiles_sources,
             Selection::Backend(_) | Selection::CudaMajor(_) => {
@@ -111,7 +112,7 @@ impl<'a> Alternatives<'a> {
 
     /// Leaves only builds from source.
     pub fn forget_bundles(&mut self) {
-        self.entries.retain(|entry| entry.bundle.is_none());
+        self.offered.retain(|offer| offer.bundle.is_none());
     }
 
     /// Alternatives are compared on one list of GPUs, so the first fallback serves them all.
@@ -133,9 +134,9 @@ impl<'a> Alternatives<'a> {
         if self.has_bundles() {
             (host.glibc, host.libstdcxx) = (machine.runtime().glibc, machine.runtime().libstdcxx);
         }
-        let mut backends: Vec<_> = self.operators.iter().map(|it| it.backend).collect();
+        let mut backends = self.operators.iter().map(|it| it.backend).collect_vec();
         backends.dedup();
-        // Naming one vendor's GPUs also bears on a module that has only the other's.
+        // Naming one vendor's GPUs also affects a module that has kernels only for another vendor.
         if backends.iter().any(|backend| backend.description().has_architectures)
             && let Some((variable, list)) = machine.named()?
         {
@@ -159,16 +160,16 @@ impl<'a> Alternatives<'a> {
     }
 
     pub fn has_bundles(&self) -> bool {
-        self.entries.iter().any(|entry| entry.bundle.is_some())
+        self.offered.iter().any(|offer| offer.bundle.is_some())
     }
 
-    /// Rules out each bundle of `backend` for which `objection` names a setting that asks for another.
+    /// Rules out each bundle of `backend` for which `objection` names a conflicting setting.
     pub fn reject_bundles(
         &mut self,
         backend: Backend,
         objection: &dyn Fn(&Operator, &Manifest) -> Option<String>,
     ) {
-        for Entry { operator, candidate, .. } in &mut self.entries {
+        for Offer { operator, candidate, .. } in &mut self.offered {
             if operator.backend == backend
                 && let Some(prebuilt) = &mut candidate.prebuilt
                 && let Some(selection) = objection(operator, &prebuilt.manifest)
@@ -178,36 +179,36 @@ impl<'a> Alternatives<'a> {
         }
     }
 
-    /// The verdicts, taking for granted that every bundle's file can be had.
+    /// The verdicts, assuming that every bundle's file is present and intact.
     pub fn judge(&self, host: &HostProfile) -> Vec<Verdict> {
-        resolve(&self.entries.iter().map(|entry| entry.candidate.clone()).collect::<Vec<_>>(), host)
+        resolve(&self.offered.iter().map(|offer| offer.candidate.clone()).collect_vec(), host)
     }
 
     /// The verdicts and the choice, if there is one. Only a bundle that would win is read and hashed.
     pub fn choose(
         &mut self,
         host: &HostProfile,
-        shelf: &Shelf,
+        bundles: &BundleFolders,
     ) -> (Vec<Verdict>, Option<Choice<'a>>) {
         loop {
             let verdicts = self.judge(host);
             let best = verdicts.first().filter(|verdict| verdict.rejections.is_empty());
-            let Some(entry) = best.and_then(|best| {
-                self.entries.iter_mut().find(|entry| entry.candidate.id == best.id)
+            let Some(offer) = best.and_then(|best| {
+                self.offered.iter_mut().find(|offer| offer.candidate.id == best.id)
             }) else {
                 let choice = self.can_be_left_out(&verdicts).then_some(Choice::LeftOut);
                 return (verdicts, choice);
             };
-            let (Some(locked), Some(prebuilt)) = (entry.bundle, &mut entry.candidate.prebuilt)
+            let (Some(locked), Some(prebuilt)) = (offer.bundle, &mut offer.candidate.prebuilt)
             else {
-                return (verdicts, Some(Choice::Source(entry.operator)));
+                return (verdicts, Some(Choice::Source(offer.operator)));
             };
             prebuilt.fault =
-                Some(match shelf.find(locked).map(|path| Bundle::open(&path, locked)) {
+                Some(match bundles.find(locked).map(|path| Bundle::open(&path, locked)) {
                     Some(Ok(bundle)) => {
                         return (
                             verdicts,
-                            Some(Choice::Prebuilt(entry.operator, Box::new(bundle))),
+                            Some(Choice::Prebuilt(offer.operator, Box::new(bundle))),
                         );
                     }
                     Some(Err(error)) => {

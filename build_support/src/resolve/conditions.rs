@@ -1,11 +1,10 @@
 //! Applies an operator's `when` blocks to one build.
 
-use std::collections::BTreeMap;
-
 use crate::cargo::Target;
 use crate::plan::{
     Cfg, Define, Effects, Library, Match, Operator, Pattern, SourcePath, Tests, When,
 };
+use crate::sys::collections::{CollectVec, Map};
 use crate::sys::error::{Error, Result};
 use crate::sys::text::list;
 use crate::sys::version::Version;
@@ -41,7 +40,7 @@ pub struct Situation<'a> {
 #[derive(Default)]
 pub struct Settled {
     /// Each source to compile, with the GPUs to compile it for.
-    pub sources: BTreeMap<SourcePath, Vec<Gpu>>,
+    pub sources: Map<SourcePath, Vec<Gpu>>,
     pub defines: Vec<Define>,
     pub flags: Vec<String>,
     pub link: Vec<Library>,
@@ -49,13 +48,13 @@ pub struct Settled {
 }
 
 /// `locked` are all the sources that the operator could compile.
-pub fn settle<'a>(
+pub fn settle(
     operator: &Operator,
-    locked: impl Iterator<Item = &'a SourcePath> + Clone,
+    locked: &[&SourcePath],
     situation: &Situation,
 ) -> Result<Settled> {
     let mut settled = Settled::default();
-    settled.apply(&operator.always, locked.clone(), &situation.gpus);
+    settled.apply(&operator.always, locked, &situation.gpus);
     for (index, when) in operator.when.iter().enumerate() {
         if !situation.passes(when) {
             continue;
@@ -68,7 +67,7 @@ pub fn settle<'a>(
                     .as_ref()
                     .is_some_and(|set| operator.backend.builder().is_among(gpu, set))
         };
-        let gpus: Vec<_> = situation.gpus.iter().filter(holds).cloned().collect();
+        let gpus = situation.gpus.iter().filter(holds).cloned().collect_vec();
         let tests_arch = when.tests.arch.is_some() || when.not.arch.is_some();
         let is_partial = gpus.len() < situation.gpus.len();
         match when.matching {
@@ -77,30 +76,28 @@ pub fn settle<'a>(
             None if is_partial && !when.effects.only_adds_sources() => {
                 return Err(ambiguous(operator, index, &gpus, &situation.gpus));
             }
-            _ => settled.apply(&when.effects, locked.clone(), &gpus),
+            _ => settled.apply(&when.effects, locked, &gpus),
         }
     }
     Ok(settled)
 }
 
 impl Settled {
-    fn apply<'a>(
-        &mut self,
-        effects: &Effects,
-        locked: impl Iterator<Item = &'a SourcePath>,
-        gpus: &[Gpu],
-    ) {
+    fn apply(&mut self, effects: &Effects, locked: &[&SourcePath], gpus: &[Gpu]) {
         let (is_added, is_excluded) =
             (Pattern::any_of(&effects.sources), Pattern::any_of(&effects.exclude));
-        for source in locked.filter(|path| is_added(path)) {
-            let wanted = self.sources.entry(source.clone()).or_default();
+        for &source in locked.iter().filter(|path| is_added(path)) {
+            let wanted = self.sources.or_default(source.clone());
             for gpu in gpus {
                 if !wanted.contains(gpu) {
                     wanted.push(gpu.clone());
                 }
             }
         }
-        self.sources.retain(|path, _| !is_excluded(path));
+        for excluded in self.sources.keys().filter(|path| is_excluded(path)).cloned().collect_vec()
+        {
+            self.sources.remove(&excluded);
+        }
         self.defines.extend_from_slice(&effects.defines);
         self.flags.extend_from_slice(&effects.flags.0);
         self.link.extend_from_slice(&effects.link);
@@ -111,20 +108,21 @@ impl Settled {
 impl Situation<'_> {
     /// Whether the block's tests other than `arch` hold.
     fn passes(&self, when: &When) -> bool {
-        self.outcomes(&when.tests).all(|held| held) && !self.outcomes(&when.not).any(|held| held)
+        !self.outcomes(&when.tests).contains(&Some(false))
+            && !self.outcomes(&when.not).contains(&Some(true))
     }
 
-    fn outcomes(&self, tests: &Tests) -> impl Iterator<Item = bool> {
+    /// Whether each test holds, or `None` for a test that the block does not make.
+    fn outcomes(&self, tests: &Tests) -> Vec<Option<bool>> {
         fn any<T>(entries: &[T], holds: impl Fn(&T) -> bool) -> Option<bool> {
             (!entries.is_empty()).then(|| entries.iter().any(holds))
         }
-        let outcomes = [
+        vec![
             any(&tests.cuda, |range| self.toolkit.is_some_and(|version| range.contains(&version))),
             any(&tests.target_os, |os| *os == self.target.os),
             any(&tests.target_env, |env| *env == self.target.env),
             any(&tests.feature, |feature| self.target.has_feature(feature)),
-        ];
-        outcomes.into_iter().flatten()
+        ]
     }
 }
 

@@ -1,4 +1,4 @@
-//! For each module: which candidate provides it, for which GPUs, under which conditions.
+//! Decides which candidate provides each Rust module, for which GPUs and with which `when` blocks.
 
 use super::choice::{Alternatives, Choice};
 use super::conditions::{Settled, Situation, settle};
@@ -6,17 +6,18 @@ use super::machine::{ChosenBy, Machine};
 use super::refusal::{describe, nothing_fits};
 use super::resolver::{HostProfile, Needs, Selection, Verdict};
 use crate::backend::Gpus;
-use crate::bundle::{Bundle, Manifest, Shelf};
+use crate::bundle::{Bundle, BundleFolders, Manifest};
 use crate::lock::survey::Survey;
 use crate::lock::verify::Verified;
 use crate::plan::{Match, Operator};
+use crate::sys::collections::CollectVec;
 use crate::sys::error::Result;
 use crate::sys::text::list;
 
 pub struct Decider<'a> {
     pub verified: &'a Verified<'a>,
     pub machine: &'a Machine<'a>,
-    pub shelf: &'a Shelf,
+    pub bundles: &'a BundleFolders,
     /// Whether nothing will be compiled, so that a toolkit and architectures may be lacking.
     pub is_skipped: bool,
 }
@@ -24,17 +25,18 @@ pub struct Decider<'a> {
 pub struct Decision<'a> {
     pub module: String,
     pub verdicts: Vec<Verdict>,
-    pub way: Way<'a>,
+    pub provider: Provider<'a>,
 }
 
-/// A decision with its grounds, which stand even if there is no way.
+/// A decision with its reasons. The reasons are kept even if no candidate can be used.
 pub struct Judgement<'a> {
     pub host: HostProfile,
     pub verdicts: Vec<Verdict>,
-    pub way: Result<Way<'a>>,
+    pub provider: Result<Provider<'a>>,
 }
 
-pub enum Way<'a> {
+/// Where the code of a Rust module comes from.
+pub enum Provider<'a> {
     Source(Box<FromSource<'a>>),
     Prebuilt(&'a Operator, Box<Bundle>),
     LeftOut,
@@ -45,56 +47,55 @@ pub struct FromSource<'a> {
     pub survey: &'a Survey,
     pub settled: Settled,
     pub manifest: Manifest,
-    /// Where its architectures came from.
+    /// Where the architectures came from.
     pub chosen_by: Option<ChosenBy>,
-    /// The selected architectures that it does not support.
+    /// The selected architectures that the operator does not support.
     left_out: Vec<String>,
 }
 
 impl<'a> Decider<'a> {
     pub fn decide(&self, mut module: Alternatives<'a>) -> Result<Decision<'a>> {
-        let (verdicts, way) = if self.is_skipped {
+        let (verdicts, provider) = if self.is_skipped {
             (Vec::new(), self.prepare(likeliest(&module), &module, &[])?)
         } else {
-            let Judgement { verdicts, way, .. } = self.judge(&mut module)?;
-            (verdicts, way?)
+            let Judgement { verdicts, provider, .. } = self.judge(&mut module)?;
+            (verdicts, provider?)
         };
-        Ok(Decision { module: module.name, verdicts, way })
+        Ok(Decision { module: module.name, verdicts, provider })
     }
 
     pub fn judge(&self, module: &mut Alternatives<'a>) -> Result<Judgement<'a>> {
         let host = module.profile(self.machine)?;
-        let (verdicts, choice) = module.choose(&host, self.shelf);
-        let way = match choice {
+        let (verdicts, choice) = module.choose(&host, self.bundles);
+        let provider = match choice {
             Some(Choice::Source(operator)) => self.prepare(operator, module, &verdicts),
-            Some(Choice::Prebuilt(operator, bundle)) => Ok(Way::Prebuilt(operator, bundle)),
-            Some(Choice::LeftOut) => Ok(Way::LeftOut),
+            Some(Choice::Prebuilt(operator, bundle)) => Ok(Provider::Prebuilt(operator, bundle)),
+            Some(Choice::LeftOut) => Ok(Provider::LeftOut),
             None => Err(nothing_fits(module, &verdicts, &host, self.machine)),
         };
-        Ok(Judgement { host, verdicts, way })
+        Ok(Judgement { host, verdicts, provider })
     }
 
-    /// Works out what building `operator` from source comes to.
+    /// Settles the architectures, sources and flags for building `operator` from source.
     fn prepare(
         &self,
         operator: &'a Operator,
         module: &Alternatives,
         verdicts: &[Verdict],
-    ) -> Result<Way<'a>> {
+    ) -> Result<Provider<'a>> {
         let survey = &self.verified.surveys[&operator.name];
         let (builder, mut manifest) = (operator.backend.builder(), self.manifest(operator));
         let Gpus { built, left_out, chosen_by } =
             builder.choose_gpus(self, operator, module, &mut manifest)?;
         if operator.architecture.optional && built.is_empty() && !left_out.is_empty() {
-            return Ok(Way::LeftOut);
+            return Ok(Provider::LeftOut);
         }
         if let (Some(error), false) = (&survey.absent_tree, self.is_skipped) {
             return Err(error.clone().details(describe(verdicts)));
         }
         let situation =
             Situation { target: self.machine.target, toolkit: manifest.toolkit, gpus: built };
-        let settled =
-            settle(operator, Vec::from_iter(survey.units.keys()).into_iter(), &situation)?;
+        let settled = settle(operator, &survey.units.keys().collect_vec(), &situation)?;
 
         let gpus = situation.gpus.len();
         let may_be_partial =
@@ -105,7 +106,7 @@ impl<'a> Decider<'a> {
         manifest.cfg = settled.cfg.clone();
         manifest.link = settled.link.clone();
         let source = FromSource { operator, survey, settled, manifest, chosen_by, left_out };
-        Ok(Way::Source(Box::new(source)))
+        Ok(Provider::Source(Box::new(source)))
     }
 
     /// A build that compiles nothing goes on without the facts that it cannot have.
@@ -113,14 +114,14 @@ impl<'a> Decider<'a> {
         if self.is_skipped { Ok(fact.unwrap_or(None)) } else { fact }
     }
 
-    /// The part of a manifest that no back end and no `when` block has a say in.
+    /// The part of a manifest that depends on neither the back end nor the `when` blocks.
     fn manifest(&self, operator: &Operator) -> Manifest {
         let target = self.machine.target;
         Manifest::new(Needs::of(operator, &self.verified.lock, target), target)
     }
 }
 
-/// The alternative to generate Rust for, when the machine has no say.
+/// The alternative to generate Rust for in a build that compiles nothing.
 fn likeliest<'a>(module: &Alternatives<'a>) -> &'a Operator {
     let rank = |operator: &&&Operator| {
         let is_selected = module.selection == Some(Selection::Backend(operator.backend));
@@ -131,15 +132,15 @@ fn likeliest<'a>(module: &Alternatives<'a>) -> &'a Operator {
 
 impl<'a> Decision<'a> {
     pub fn source(&self) -> Option<&FromSource<'a>> {
-        match &self.way {
-            Way::Source(source) => Some(source),
+        match &self.provider {
+            Provider::Source(source) => Some(source),
             _ => None,
         }
     }
 }
 
 impl FromSource<'_> {
-    /// Says which selected architectures it does not support, if any.
+    /// Says which selected architectures the operator does not support, if any.
     pub fn left_out_note(&self) -> Option<String> {
         let (name, supported) = (&self.operator.name, &self.operator.architecture.supported);
         let (origin, left_out) = (self.chosen_by?, list(&self.left_out));

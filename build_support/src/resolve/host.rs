@@ -6,6 +6,7 @@ use crate::cache::Cache;
 use crate::cargo::Target;
 use crate::engine::toolchain::Toolchain;
 use crate::plan::{Flags, SourcePath};
+use crate::sys::collections::CollectVec;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
 use crate::sys::process::{self, Invocation, PATIENCE};
@@ -60,7 +61,7 @@ impl HostCompiler {
         invocation.env = tool
             .get_envs()
             .map(|(k, v)| (k.to_string_lossy().into(), v.to_string_lossy().into()))
-            .collect();
+            .collect_vec();
         // `cc` offers all warnings or none. The compiler's own default lies between.
         if let Some(silence) = invocation.args.iter().position(|arg| arg == "-w" || arg == "-W0") {
             invocation.args.remove(silence);
@@ -105,15 +106,16 @@ impl Runtime {
     }
 }
 
-/// Those of `flags` that choose a target, a sysroot or programs. Folders that others add are not
-/// the compiler's own.
+/// The `flags` that choose a target, a sysroot or programs. Include folders that the remaining
+/// flags add do not belong to the compiler.
 fn choosing_tools(flags: &[String]) -> Vec<String> {
     const BEFORE_A_VALUE: [&str; 5] = ["-target", "--sysroot", "-isysroot", "-B", "-mllvm"];
     const PREFIXES: [&str; 6] = ["--target", "--sysroot", "--gcc-", "-stdlib", "-B", "-m"];
     let (mut flags, mut chosen) = (flags.iter(), Vec::new());
     while let Some(flag) = flags.next() {
         if BEFORE_A_VALUE.contains(&flag.as_str()) {
-            chosen.extend([flag].into_iter().chain(flags.next()).cloned());
+            chosen.push(flag.clone());
+            chosen.extend(flags.next().cloned());
         } else if PREFIXES.iter().any(|prefix| flag.starts_with(prefix)) {
             chosen.push(flag.clone());
         }
@@ -125,8 +127,11 @@ fn msvc_toolchain(cl: &Invocation, env: &Env, cache: &Cache) -> Result<Toolchain
     let own = cl.env.iter().find(|(name, _)| name == "INCLUDE").map(|(_, value)| value.clone());
     let include = own.or_else(|| env.text("INCLUDE")).unwrap_or_default();
     let mut toolchain = Toolchain { version: "Microsoft C++".into(), ..Toolchain::default() };
-    let tools = ["c1.dll", "c1xx.dll", "c2.dll"].map(|name| cl.program.with_file_name(name));
-    toolchain.add_tools("host compiler", [cl.program.clone()].into_iter().chain(tools), cache)?;
+    let mut tools = vec![cl.program.clone()];
+    for name in ["c1.dll", "c1xx.dll", "c2.dll"] {
+        tools.push(cl.program.with_file_name(name));
+    }
+    toolchain.add_tools("host compiler", tools, cache)?;
     toolchain.add_include_roots(include.split(';').map(PathBuf::from));
     toolchain.add_variables(env, &["CL", "_CL_"]);
     Ok(toolchain)
@@ -165,7 +170,11 @@ fn configure(target: &Target) -> cc::Build {
 
 /// Watches the variables that `cc` reads for itself: `names`, and its own switches.
 fn watch(env: &Env, target: &Target, names: &[&str]) {
-    names.iter().flat_map(|name| spellings(name, target)).for_each(|name| env.watch(&name));
+    for name in names {
+        for spelling in &spellings(name, target) {
+            env.watch(spelling);
+        }
+    }
     for switch in ["CROSS_COMPILE", "CRATE_CC_NO_DEFAULTS", "CC_SHELL_ESCAPED_FLAGS"] {
         env.watch(switch);
     }

@@ -9,6 +9,7 @@ use crate::cache::Cache;
 use crate::cargo::Target;
 use crate::engine::toolchain::Toolchain;
 use crate::plan::ArchList;
+use crate::sys::collections::sort;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
 use crate::sys::threads::hold;
@@ -32,7 +33,7 @@ pub enum ChosenBy {
 }
 
 impl ChosenBy {
-    /// The variable that names them, in which case nothing else will do.
+    /// The variable that named the architectures, if one did. No other architecture may then be used.
     pub fn variable(self) -> Option<&'static str> {
         if let Self::Variable(name) = self { Some(name) } else { None }
     }
@@ -51,7 +52,7 @@ impl std::fmt::Display for ChosenBy {
 /// The first architecture variable that names any, and its value.
 pub fn named_architectures(env: &Env) -> Result<Option<(&'static str, ArchList)>> {
     for variable in ["OPSMITH_ARCH", "CUDA_COMPUTE_CAP", "CUDAARCHS"] {
-        // CMake's way to name none.
+        // CMake users set it to `OFF` to name no architecture.
         if variable == "CUDAARCHS" && !env.is_on(variable) {
             continue;
         }
@@ -137,7 +138,7 @@ impl<'a> Machine<'a> {
         hold(&self.hardware).clone()
     }
 
-    /// What this machine has of the hardware `name`, as one word. `None` if that is no such name.
+    /// What this machine has of the hardware `name`, as one word. `None` if no back end knows the name.
     pub fn describe(&self, name: &str) -> Option<String> {
         let (backend, subject) = name.split_once('-')?;
         let found = backend.parse::<Backend>().ok()?.builder().detect(subject, self);
@@ -160,17 +161,16 @@ impl<'a> Machine<'a> {
         listed: impl Fn(&ArchList) -> Result<Vec<T>>,
     ) -> Result<Option<Selected<T>>> {
         let selected = |mut entries: Vec<T>, chosen_by| {
-            entries.sort();
+            sort(&mut entries);
             entries.dedup();
             (!entries.is_empty()).then_some(Selected { entries, chosen_by })
         };
         let expand = |list: &ArchList| {
-            Result::Ok(
-                listed(list)?
-                    .into_iter()
-                    .chain(list.native.then(&present).into_iter().flatten())
-                    .collect(),
-            )
+            let mut entries = listed(list)?;
+            if list.native {
+                entries.extend(present());
+            }
+            Result::Ok(entries)
         };
         if let Some((variable, list)) = self.named()? {
             if list.native && !self.has_any_gpu() {

@@ -6,40 +6,47 @@ use super::resolver::{CandidateRejection, HostProfile, Verdict};
 use crate::plan::Operator;
 use crate::sys::error::{Error, ErrorKind};
 
-/// The error for when nothing fits. A lone candidate's reasons are told in full.
+/// The error for when nothing fits. If there is only one candidate, its reasons are explained in full.
 pub fn nothing_fits(
     module: &Alternatives,
     verdicts: &[Verdict],
     host: &HostProfile,
     machine: &Machine,
 ) -> Error {
-    let sources = module.operators.iter().flat_map(|operator| {
-        let verdict = verdicts.iter().filter(|verdict| verdict.id == operator.name);
-        verdict
-            .flat_map(|verdict| &verdict.rejections)
-            .map(|reason| in_full(operator, reason, host, machine).or_kind(kind_of(reason)))
-    });
-    let sources: Vec<_> = sources.collect();
-    if let ([_], Err(error)) = (verdicts, Error::all(sources.clone())) {
+    let mut errors = Vec::new();
+    for operator in &module.operators {
+        let Some(verdict) = verdicts.iter().find(|it| it.id == operator.name) else { continue };
+        for reason in &verdict.rejections {
+            errors.push(in_full(operator, reason, host, machine).or_kind(kind_of(reason)));
+        }
+    }
+    if let ([_], Err(error)) = (verdicts, Error::all(errors.clone())) {
         return error;
     }
-    let error = Error::new(format!("nothing can provide `{}` here", module.name))
-        .or_kind(sources.first().map_or(ErrorKind::NoCandidate, Error::kind))
+    let mut error = Error::new(format!("nothing can provide `{}` here", module.name))
+        .or_kind(errors.first().map_or(ErrorKind::NoCandidate, Error::kind))
         .details(describe(verdicts));
-    sources.iter().flat_map(Error::remedies).fold(error, Error::help)
+    for cause in &errors {
+        for remedy in cause.remedies() {
+            error = error.help(remedy);
+        }
+    }
+    error
 }
 
 /// Each rejected candidate, with a line for each of its reasons.
 pub fn describe(verdicts: &[Verdict]) -> Vec<String> {
-    let lines = |verdict: &Verdict| {
-        let kind = if verdict.is_prebuilt { "prebuilt" } else { "from source" };
-        let reasons = verdict.rejections.iter().map(|reason| format!("  - {reason}"));
-        [format!("{} ({}, {kind})", verdict.id, verdict.backend)]
-            .into_iter()
-            .chain(reasons)
-            .collect::<Vec<_>>()
-    };
-    verdicts.iter().filter(|verdict| !verdict.rejections.is_empty()).flat_map(lines).collect()
+    let mut lines = Vec::new();
+    for verdict in verdicts {
+        if !verdict.rejections.is_empty() {
+            let kind = if verdict.is_prebuilt { "prebuilt" } else { "from source" };
+            lines.push(format!("{} ({}, {kind})", verdict.id, verdict.backend));
+        }
+        for reason in &verdict.rejections {
+            lines.push(format!("  - {reason}"));
+        }
+    }
+    lines
 }
 
 /// The error for an operator whose back end is not compiled into this opsmith.

@@ -1,7 +1,7 @@
 //! Judges candidates without building anything, for `select` and `fetch`.
 
 use super::LoadedPlan;
-use crate::bundle::{self, Shelf};
+use crate::bundle::{self, BundleFolders};
 use crate::lock::verify::verify;
 use crate::lock::{Lock, LockedBundle};
 use crate::pipeline::Context;
@@ -31,8 +31,8 @@ pub fn judge_modules(
     described: Option<&HostProfile>,
 ) -> Result<Vec<JudgedModule>> {
     let verified = verify(plan, roots, cache, &|operator| context.wants(operator))?;
-    let (machine, shelf) = (&context.machine(), &Shelf::new(plan.root(), &context.env)?);
-    let decider = Decider { verified: &verified, machine, shelf, is_skipped: false };
+    let (machine, bundles) = (&context.machine(), &BundleFolders::new(plan.root(), &context.env)?);
+    let decider = Decider { verified: &verified, machine, bundles, is_skipped: false };
     let mut judged = Vec::new();
     for mut module in context.modules(plan, &verified.lock)? {
         let (host, verdicts, error) = match described {
@@ -43,8 +43,8 @@ pub fn judge_modules(
                 (host, verdicts, error)
             }
             None => {
-                let Judgement { host, verdicts, way } = decider.judge(&mut module)?;
-                (host, verdicts, way.err())
+                let Judgement { host, verdicts, provider } = decider.judge(&mut module)?;
+                (host, verdicts, provider.err())
             }
         };
         let (name, chosen) = (module.name.to_string(), best(&verdicts).map(|best| best.id.clone()));
@@ -98,7 +98,7 @@ pub fn best_bundles<'a>(
     warn: fn(&Error),
 ) -> Result<Vec<&'a LockedBundle>> {
     let machine = context.machine();
-    let shelf = Shelf::new(plan.root(), &context.env)?;
+    let bundles = BundleFolders::new(plan.root(), &context.env)?;
     let mut best = Vec::new();
     for mut module in context.modules(plan, lock)? {
         let is_offered = |bundle: &LockedBundle| {
@@ -114,7 +114,7 @@ pub fn best_bundles<'a>(
             verdicts.iter().take_while(|each| each.is_prebuilt && each.rejections.is_empty());
         let mut usable =
             usable.flat_map(|verdict| lock.bundles.iter().find(|each| each.id == verdict.id));
-        match usable.find(|bundle| bundle.url.is_some() || shelf.find(bundle).is_some()) {
+        match usable.find(|bundle| bundle.url.is_some() || bundles.find(bundle).is_some()) {
             Some(bundle) => best.push(bundle),
             None => warn(
                 &Error::new(format!("a build here would take no bundle of `{}`", module.name))

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::arch::Capability;
+use crate::sys::collections::{CollectVec, sort};
 use crate::sys::env::Env;
 use crate::sys::process::{self, Invocation};
 use crate::sys::version::Version;
@@ -19,10 +20,14 @@ pub type Detected = Result<Vec<Capability>, Vec<String>>;
 
 /// The probes for NVIDIA GPUs, in the order to try them.
 pub fn cuda_probes(device_query: Option<PathBuf>) -> Vec<Invocation> {
-    let smi = SMI
-        .map(|smi| Invocation::new(smi).args(["--query-gpu=compute_cap", "--format=csv,noheader"]));
+    let mut probes = Vec::new();
+    for smi in SMI {
+        probes
+            .push(Invocation::new(smi).args(["--query-gpu=compute_cap", "--format=csv,noheader"]));
+    }
     // Jetson has no nvidia-smi.
-    smi.into_iter().chain(device_query.map(Invocation::new)).collect()
+    probes.extend(device_query.map(Invocation::new));
+    probes
 }
 
 pub fn cuda_gpus(probes: &[Invocation], env: &Env) -> Detected {
@@ -43,9 +48,9 @@ fn ask_for_gpus(probe: &Invocation, env: &Env) -> Result<Vec<Capability>, String
     let output = process::ask(Invocation { program, ..probe.clone() }.command(env), PATIENCE);
     let output = output.map_err(|error| error.message().to_owned())?;
     let entries = output.split([',', '\n']).map(str::trim).filter(|entry| !entry.is_empty());
-    match entries.map(str::parse).collect::<Result<Vec<_>, _>>() {
+    match entries.map(str::parse).try_collect_vec() {
         Ok(mut gpus) if !gpus.is_empty() => {
-            gpus.sort();
+            sort(&mut gpus);
             gpus.dedup();
             Ok(gpus)
         }

@@ -1,9 +1,9 @@
 //! A stand-in for the driver's library, to link against where neither a driver nor a stub is installed.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::toolkit::Toolkit;
+use crate::sys::collections::Set;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -21,25 +21,22 @@ pub fn create(dir: &Path, toolkit: &Toolkit, env: &Env) -> Result<PathBuf> {
         .help("install NVIDIA's driver, or the toolkit's driver development package")
     })?;
     let text = String::from_utf8_lossy(&files::read(&header)?).into_owned();
-    let is_function = |word: &&str| {
-        word.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase))
-    };
-    let names: BTreeSet<_> =
-        text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(is_function).collect();
-    // Macros in the header add these suffixes for the per-thread default stream.
-    let aliases = names
-        .iter()
-        .flat_map(|name| ["", "_ptsz", "_ptds"].map(|suffix| format!("{name}{suffix}")));
-    let aliases = aliases
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .map(|name| format!("int {name}(void) __attribute__((alias(\"stub\")));\n"));
+    let mut names = Set::default();
+    for word in text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
+        if word.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase)) {
+            // Macros in the header add these suffixes for the per-thread default stream.
+            for suffix in ["", "_ptsz", "_ptds"] {
+                names.insert(format!("{word}{suffix}"));
+            }
+        }
+    }
+    let mut code = "static int stub(void) { return 34; }\n".to_owned();
+    for name in &names {
+        code += &format!("int {name}(void) __attribute__((alias(\"stub\")));\n");
+    }
 
     let [source, library] = ["driver-stub.c", "libdriver-stub.so"].map(|name| dir.join(name));
-    files::write(
-        &source,
-        format!("static int stub(void) {{ return 34; }}\n{}", aliases.collect::<String>()),
-    )?;
+    files::write(&source, code)?;
     let compile = Invocation::new(&toolkit.host_compiler).args([
         "-xc",
         "-shared",

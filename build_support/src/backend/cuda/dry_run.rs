@@ -1,13 +1,13 @@
 //! Reads what `nvcc --dryrun` prints.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use crate::sys::collections::{CollectVec, Map};
 use crate::sys::text::is_identifier;
 
 #[derive(Debug, Default)]
 pub struct DryRun {
-    pub variables: BTreeMap<String, String>,
+    pub variables: Map<String, String>,
     /// The words of each command, with variables expanded.
     pub commands: Vec<Vec<String>>,
     /// The lines that only a shell could run.
@@ -54,9 +54,11 @@ impl DryRun {
 
     /// The folders that follow `flags` in any command or variable, as in `-Idir` or `-I dir`.
     pub fn folders(&self, flags: &[&str]) -> Vec<PathBuf> {
-        let values = self.variables.values().filter_map(|value| shlex::split(value));
+        let mut lines =
+            self.variables.values().filter_map(|value| shlex::split(value)).collect_vec();
+        lines.extend_from_slice(&self.commands);
         let mut folders = Vec::new();
-        for words in values.chain(self.commands.iter().cloned()) {
+        for words in &lines {
             for (index, word) in words.iter().enumerate() {
                 let folder = match flags.iter().find_map(|flag| word.strip_prefix(flag)) {
                     Some("") => words.get(index + 1).map(PathBuf::from),

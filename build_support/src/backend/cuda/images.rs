@@ -2,16 +2,20 @@
 
 use super::arch::{Arch, Capability, Fit, Form, Image, Request, Variant};
 use crate::plan::{Operator, Output};
+use crate::sys::collections::{CollectVec, sort_by};
 use crate::sys::error::{Error, Result};
 use crate::sys::text::list;
 use crate::sys::version::Version;
 
 /// The images for `requests`, sorted, and the requests that the operator does not support.
 pub fn images(operator: &Operator, requests: &[Request]) -> Result<(Vec<Image>, Vec<Request>)> {
-    let adapted: Vec<_> =
-        requests.iter().filter_map(|request| operator.architecture.adapt(*request)).collect();
-    let left_out =
-        requests.iter().copied().filter(|request| operator.architecture.adapt(*request).is_none());
+    let (mut adapted, mut left_out) = (Vec::new(), Vec::new());
+    for &request in requests {
+        match operator.architecture.adapt(request) {
+            Some(request) => adapted.push(request),
+            None => left_out.push(request),
+        }
+    }
     let images = expand(&adapted);
     let images = match operator.output {
         _ if images.is_empty() => images,
@@ -19,7 +23,7 @@ pub fn images(operator: &Operator, requests: &[Request]) -> Result<(Vec<Image>, 
         Output::Ptx => vec![one_ptx(operator, &images)?],
         Output::Cubin => vec![one_cubin(operator, &images)?],
     };
-    Ok((images, left_out.collect()))
+    Ok((images, left_out))
 }
 
 /// Each architecture gets machine code, and the highest plain one also gets PTX.
@@ -27,7 +31,8 @@ pub fn expand(requests: &[Request]) -> Vec<Image> {
     let is_open =
         |request: &&Request| request.arch.variant == Variant::Plain && request.form != Form::Real;
     let highest = requests.iter().filter(is_open).map(|request| request.arch).max();
-    let mut images = Vec::from_iter(highest.map(Image::Ptx));
+    let mut images = Vec::new();
+    images.extend(highest.map(Image::Ptx));
     for &Request { arch, form } in requests {
         // nvcc refuses sm_100 beside sm_100f, which runs wherever the former does.
         let family = Arch { variant: Variant::Family, ..arch };
@@ -36,7 +41,7 @@ pub fn expand(requests: &[Request]) -> Vec<Image> {
         images.extend((form != Form::Virtual && !is_covered).then_some(Image::Machine(arch)));
         images.extend(matches!(form, Form::Virtual | Form::Both).then_some(Image::Ptx(arch)));
     }
-    images.sort_by_key(|image| (image.arch(), *image));
+    sort_by(&mut images, &|a, b| (a.arch(), a).cmp(&(b.arch(), b)));
     images.dedup();
     images
 }
@@ -51,12 +56,14 @@ fn one_ptx(operator: &Operator, images: &[Image]) -> Result<Image> {
         .supported
         .adapt(lowest.capability.into())
         .is_some_and(|r| r.arch == lowest);
-    let plain = (!needs_variant).then(|| Image::Ptx(lowest.capability.into()));
-    [Image::Ptx(lowest)]
-        .into_iter()
-        .chain(plain)
-        .find(serves_all)
-        .ok_or_else(|| needs_fatbin(operator, images))
+    let (own, plain) = (Image::Ptx(lowest), Image::Ptx(lowest.capability.into()));
+    if serves_all(&own) {
+        Ok(own)
+    } else if !needs_variant && serves_all(&plain) {
+        Ok(plain)
+    } else {
+        Err(needs_fatbin(operator, images))
+    }
 }
 
 fn one_cubin(operator: &Operator, images: &[Image]) -> Result<Image> {
@@ -79,7 +86,7 @@ pub fn names(images: &[Image]) -> Vec<String> {
     let is_named = |image: &&Image| {
         matches!(image, Image::Machine(_)) || !images.contains(&Image::Machine(image.arch()))
     };
-    images.iter().filter(is_named).map(Image::to_string).collect()
+    images.iter().filter(is_named).map(Image::to_string).collect_vec()
 }
 
 /// What `all-major` stands for.
@@ -101,7 +108,7 @@ pub fn check_buildable(
     toolkit: &str,
 ) -> Result<()> {
     const FIRST_WITH_FAMILIES: Version = Version::new(12, 9);
-    let mut archs: Vec<_> = images.iter().map(|image| image.arch()).collect();
+    let mut archs = images.iter().map(|image| image.arch()).collect_vec();
     archs.dedup();
     Error::all(archs.into_iter().filter_map(|arch| {
         let is_known = capabilities.contains(&arch.capability);

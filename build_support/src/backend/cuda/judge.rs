@@ -102,11 +102,12 @@ pub fn judge(
         let fits = manifest.images.iter().filter_map(|image: &Image| image.fit(*gpu));
         fits.min().filter(|fit| *fit == Fit::Native || !manifest.native_only)
     };
-    let fits: Option<Vec<_>> = served.iter().map(best_fit).collect();
-    verdict.require(serves_some && fits.is_some(), || Rejection::CudaGpuArchUnsupported {
+    let worst_fit =
+        served.iter().try_fold(Fit::Native, |worst, gpu| Some(worst.max(best_fit(gpu)?)));
+    verdict.require(serves_some && worst_fit.is_some(), || Rejection::CudaGpuArchUnsupported {
         supported: strings(&manifest.images),
     });
-    verdict.fit = fits.into_iter().flatten().max().unwrap_or(Fit::Native);
+    verdict.fit = worst_fit.unwrap_or(Fit::Native);
 
     let Some(built_with) = manifest.toolkit else { return };
     if let Some(toolkit) = cuda.toolkit.filter(|_| manifest.uses_cudart) {

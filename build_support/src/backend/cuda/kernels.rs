@@ -1,6 +1,7 @@
 //! The kernels of a unit: their names, and what ptxas says that they use.
 
 use crate::emit::receipt::Kernel;
+use crate::sys::collections::CollectVec;
 use crate::sys::text::is_identifier;
 
 /// The entry points that a PTX text defines.
@@ -10,7 +11,7 @@ pub fn entry_names(ptx: &str) -> Vec<String> {
             line.strip_prefix(".visible ").or(line.strip_prefix(".weak ")).unwrap_or(line);
         Some(declaration.strip_prefix(".entry ")?.split('(').next()?.trim().to_owned())
     };
-    ptx.lines().filter_map(name).collect()
+    ptx.lines().filter_map(name).collect_vec()
 }
 
 /// The kernels that a source spells out, for builds that compile nothing. It misses those made by macros.
@@ -23,7 +24,7 @@ pub fn spelled_names(source: &str) -> Vec<String> {
             .filter(|word| is_identifier(word))
             .map(str::to_owned)
     };
-    source.split("__global__").skip(1).filter_map(name).collect()
+    source.split("__global__").skip(1).filter_map(name).collect_vec()
 }
 
 const INFO: &str = "ptxas info    : ";
@@ -38,7 +39,13 @@ pub fn without_report(log: &str) -> String {
     let is_report = |line: &str| {
         is_frame(line) || line.strip_prefix(INFO).is_some_and(|text| !text.starts_with('('))
     };
-    log.lines().filter(|line| !is_report(line)).flat_map(|line| [line, "\n"]).collect()
+    let mut kept = String::new();
+    for line in log.lines() {
+        if !is_report(line) {
+            kept.extend([line, "\n"]);
+        }
+    }
+    kept
 }
 
 /// ptxas's report in a log.

@@ -10,6 +10,7 @@ use super::toolkit::{self, Toolkit};
 use crate::backend::Backend;
 use crate::plan::ArchList;
 use crate::resolve::machine::{GPUS, Machine, Selected, once};
+use crate::sys::collections::CollectVec;
 use crate::sys::error::{Error, Result};
 use crate::sys::version::Version;
 
@@ -87,7 +88,10 @@ impl Machine<'_> {
         &self,
         fallback: Option<&ArchList>,
     ) -> Result<Option<Selected<Request>>> {
-        let present = || self.cuda_gpus().iter().flatten().map(|gpu| Request::from(*gpu)).collect();
+        let present = || {
+            let gpus = self.cuda_gpus().as_deref().unwrap_or_default();
+            gpus.iter().map(|gpu| Request::from(*gpu)).collect_vec()
+        };
         self.select(fallback, present, |list| {
             let mut capabilities = Vec::new();
             if list.names(Backend::Cuda).contains(&ALL) {
@@ -95,13 +99,16 @@ impl Machine<'_> {
             } else if list.names(Backend::Cuda).contains(&ALL_MAJOR) {
                 capabilities.extend(first_of_each_major(&self.toolkit()?.capabilities));
             }
-            Ok(capabilities.into_iter().map(Request::from).chain(requests(list)).collect())
+            let mut listed = capabilities.into_iter().map(Request::from).collect_vec();
+            listed.extend(requests(list));
+            Ok(listed)
         })
     }
 
     /// An error that lists what each probe for a GPU said.
     pub fn no_gpu(&self, message: String) -> Error {
-        Error::new(message).details(self.cuda_gpus().as_ref().err().into_iter().flatten()).help(
+        let failures = self.cuda_gpus().clone().err().unwrap_or_default();
+        Error::new(message).details(failures).help(
             "set OPSMITH_ARCH to the GPUs that will run the program, as in OPSMITH_ARCH=80,90",
         )
     }

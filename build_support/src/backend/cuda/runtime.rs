@@ -1,6 +1,5 @@
 //! CUDA's runtime and libraries: linking them, and carrying them in a bundle.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::driver_stub;
@@ -10,6 +9,7 @@ use crate::cargo::Target;
 use crate::emit::directives::{Directives, Linkage};
 use crate::product::{Layout, Product};
 use crate::resolve::machine::Machine;
+use crate::sys::collections::{CollectVec, Set};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::sys::text::list;
@@ -88,11 +88,11 @@ pub fn link(
 
 /// Two runtimes in one program link without complaint, and then disagree about sizes and state.
 fn check_one_runtime(products: &[&Product]) -> Result<()> {
-    let users: Vec<_> = products
+    let users = products
         .iter()
         .copied()
         .filter(|product| product.operator.cudart() != Cudart::None)
-        .collect();
+        .collect_vec();
     let runtime = |product: &Product| {
         (product.operator.cudart(), product.manifest.toolkit.map_or(0, |version| version.major))
     };
@@ -113,7 +113,10 @@ fn link_static_runtime(
     out: &mut Directives,
 ) -> Result<()> {
     // In this order the device runtime comes before the runtime that it calls.
-    let names: BTreeSet<_> = products.iter().flat_map(|product| libraries(product)).collect();
+    let mut names = Set::default();
+    for product in products {
+        names.extend(libraries(product));
+    }
     for name in names {
         let file = machine.target.static_library(name);
         let carriers = products.iter().filter(|product| libraries(product).contains(&name));

@@ -4,8 +4,6 @@
 //! cudafe++ to compute it. [`threads`] lets ptxas use idle cores. With [`late_embedding`], the host
 //! compiler does not wait for ptxas.
 
-use std::collections::BTreeSet;
-
 use super::dry_run::DryRun;
 use super::toolkit::OPTIMISER_VARIABLE;
 use super::units::Nvcc;
@@ -13,6 +11,7 @@ use super::{late_embedding, threads};
 use crate::backend::clock;
 use crate::engine::sandbox::debug_folder_flag;
 use crate::engine::unit::{Cost, Recipe, Reuse, Step, Unit};
+use crate::sys::collections::{CollectVec, Set};
 use crate::sys::files;
 use crate::sys::process::Invocation;
 use crate::sys::text::identifier;
@@ -53,7 +52,7 @@ pub(super) fn recipe(run: &DryRun, nvcc: &Nvcc, unit: &Unit) -> Result<Recipe, R
     }
     let stages = Stages { run, nvcc, unit };
     let commands = run.commands.iter().filter(|words| words[0] != "rm");
-    let steps = commands.map(|words| stages.step(words)).collect::<Result<_, _>>()?;
+    let steps = commands.map(|words| stages.step(words)).try_collect_vec()?;
     let mut recipe = Recipe { steps, log: run.messages.clone(), ..Recipe::default() };
 
     stages.give_module_id(&mut recipe);
@@ -136,7 +135,7 @@ impl Stages<'_> {
     /// What nvcc would set for its stages. One that it only passes on is printed in quotes.
     fn variables(&self) -> Vec<(String, String)> {
         let variables = self.run.variables.clone().into_iter();
-        variables.filter(|(name, _)| name != OPTIMISER_VARIABLE).collect()
+        variables.filter(|(name, _)| name != OPTIMISER_VARIABLE).collect_vec()
     }
 
     /// The id ties a unit's host and device symbols together, and appears only in their names.
@@ -146,7 +145,7 @@ impl Stages<'_> {
         let name = identifier(&files::name(self.unit.name.as_ref()));
         let (first, second) = self.unit.id().split_at(8);
         let id = format!("_{first}_{}_{name}_{second}", name.len());
-        let mut paths = BTreeSet::new();
+        let mut paths = Set::default();
         for step in &mut recipe.steps {
             step.invocation.args.retain(|arg| arg != "--gen_module_id_file");
             paths.extend(
@@ -170,14 +169,14 @@ impl Stages<'_> {
 
     /// Adds dependency lists, drops outputs that nothing reads, and checks that every file has one maker.
     fn finish(&self, recipe: &mut Recipe) -> Result<(), Reason> {
-        let needed: BTreeSet<_> = recipe
-            .steps
-            .iter()
-            .flat_map(|step| &step.inputs)
-            .chain(&self.unit.outputs)
-            .cloned()
-            .collect();
-        let mut made: BTreeSet<_> = recipe.given.iter().map(|(path, _)| path.clone()).collect();
+        let (mut needed, mut made) = (Set::default(), Set::default());
+        for step in &recipe.steps {
+            needed.extend(step.inputs.clone());
+        }
+        needed.extend(self.unit.outputs.clone());
+        for (path, _) in &recipe.given {
+            made.insert(path.clone());
+        }
         for (index, step) in recipe.steps.iter_mut().enumerate() {
             if let Some(twice) = step.outputs.iter().find(|output| !made.insert((*output).clone()))
             {
@@ -197,7 +196,7 @@ impl Stages<'_> {
                 _ => {}
             }
         }
-        match needed.difference(&made).next() {
+        match needed.iter().find(|path| !made.contains(*path)) {
             Some(orphan) => Err(format!("no stage is known to write {orphan}")),
             None if position(recipe, PREPROCESS).is_none() => {
                 Err("no stage reads the source".into())
@@ -210,7 +209,7 @@ impl Stages<'_> {
 /// The files that a PTX text's line tables name. ptxas looks each one up.
 fn source_files(ptx: &str) -> Vec<&str> {
     let directives = ptx.lines().filter(|line| line.trim_start().starts_with(".file"));
-    directives.filter_map(|line| line.split('"').nth(1)).collect()
+    directives.filter_map(|line| line.split('"').nth(1)).collect_vec()
 }
 
 pub fn position(recipe: &Recipe, stage: &str) -> Option<usize> {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::gfx::Gfx;
+use crate::sys::collections::{CollectVec, sort};
 use crate::sys::files;
 use crate::sys::version::Version;
 
@@ -16,8 +17,8 @@ pub fn gpus(topology: &Path) -> Vec<Gfx> {
             .ok()
             .filter(|_| number > 0)
     };
-    let mut gpus: Vec<_> = files::entries(topology).iter().filter_map(gpu).collect();
-    gpus.sort();
+    let mut gpus = files::entries(topology).iter().filter_map(gpu).collect_vec();
+    sort(&mut gpus);
     gpus.dedup();
     gpus
 }

@@ -67,9 +67,12 @@ impl Tools {
             hipcc.clone().args([&format!("--offload-arch={gfx}"), "--cuda-device-only", "-xhip"]);
         probe.env.push((FLAGS.into(), String::new()));
         let mut toolchain = Toolchain::of_compiler(&probe, env, cache)?;
-        let programs = toolchain.tools.iter().flat_map(dunce::canonicalize);
-        let helpers: Vec<_> =
-            programs.flat_map(|program| HELPERS.map(|name| program.with_file_name(name))).collect();
+        let mut helpers = Vec::new();
+        for tool in &toolchain.tools {
+            if let Ok(program) = dunce::canonicalize(tool) {
+                helpers.extend(HELPERS.map(|name| program.with_file_name(name)));
+            }
+        }
         toolchain.add_tools("ROCm", helpers, cache)?;
         toolchain.add_flag_variables(env, &[FLAGS])?;
         toolchain.add_variables(env, VARIABLES);

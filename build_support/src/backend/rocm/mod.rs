@@ -30,6 +30,7 @@ use crate::resolve::host::Language;
 use crate::resolve::machine::{GPUS, Machine, Selected, once};
 use crate::resolve::refusal::unsupported_gpus;
 use crate::resolver::{CandidateRejection as Rejection, HostProfile, Needs, Verdict};
+use crate::sys::collections::CollectVec;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
 use crate::sys::process::Invocation;
@@ -249,7 +250,8 @@ fn present(machine: &Machine) -> Vec<Gfx> {
 }
 
 fn select(module: &Alternatives, machine: &Machine) -> Result<Option<Selected<Gfx>>> {
-    let listed = |list: &ArchList| list.names(Backend::Rocm).into_iter().map(str::parse).collect();
+    let listed =
+        |list: &ArchList| list.names(Backend::Rocm).into_iter().map(str::parse).try_collect_vec();
     machine.select(module.fallback(Backend::Rocm), || present(machine), listed)
 }
 

@@ -41,13 +41,14 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, gpus: &[Gfx]) -> Result<Unit<
 
     // One compile writes the dependency list of only one pass, so each pass is asked for its own.
     let bytes = job.sandbox.bytes_behind(source);
-    let device_passes =
-        gpus.iter().map(|gfx| (gfx.to_string(), "--cuda-device-only", std::slice::from_ref(gfx)));
-    let preprocess = |(variant, only, gpus): (String, &str, &[Gfx])| {
+    let preprocess = |variant: String, only: &str, gpus: &[Gfx]| {
         Step::preprocess(variant, command(View::Sandbox, gpus).args([only]), &unit, bytes)
     };
-    let mut steps: Vec<_> =
-        device_passes.chain([("host".into(), "--cuda-host-only", gpus)]).map(preprocess).collect();
+    let mut steps = Vec::new();
+    for gfx in gpus {
+        steps.push(preprocess(gfx.to_string(), "--cuda-device-only", std::slice::from_ref(gfx)));
+    }
+    steps.push(preprocess("host".into(), "--cuda-host-only", gpus));
     steps.push(Step {
         depfile: None,
         reuse: Reuse::Never,

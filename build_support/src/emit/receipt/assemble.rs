@@ -8,7 +8,7 @@ use crate::backend::Backend;
 use crate::cargo::Package;
 use crate::engine::record::{StepRecord, UnitRecord};
 use crate::product::Product;
-use crate::resolve::decision::{Decision, FromSource, Way};
+use crate::resolve::decision::{Decision, FromSource, Provider};
 use crate::resolve::machine::Machine;
 use crate::sys::json::seconds;
 use crate::sys::text::strings;
@@ -40,10 +40,14 @@ impl Receipt {
 impl Module {
     pub(crate) fn new(decision: &Decision, products: &[Product], units: &[UnitRecord]) -> Self {
         let product = products.iter().find(|product| product.operator.module() == decision.module);
-        let (origin, architectures_from) = match &decision.way {
-            Way::Source(source) => (Origin::Source, source.chosen_by.map(|from| from.to_string())),
-            Way::Prebuilt(_, bundle) => (Origin::Prebuilt, Some(bundle.path.display().to_string())),
-            Way::LeftOut => (Origin::LeftOut, None),
+        let (origin, architectures_from) = match &decision.provider {
+            Provider::Source(source) => {
+                (Origin::Source, source.chosen_by.map(|from| from.to_string()))
+            }
+            Provider::Prebuilt(_, bundle) => {
+                (Origin::Prebuilt, Some(bundle.path.display().to_string()))
+            }
+            Provider::LeftOut => (Origin::LeftOut, None),
         };
         let note = decision.source().and_then(FromSource::left_out_note);
         let mut candidates = Vec::new();

@@ -14,6 +14,7 @@ use crate::backend::Backend;
 use crate::bundle::{self, Manifest};
 use crate::plan::Supported;
 use crate::resolver::Fit;
+use crate::sys::collections::{CollectVec, sort_by};
 use crate::sys::digest::Digest;
 use crate::sys::version::Version;
 use CandidateRejection as Rejection;
@@ -34,15 +35,15 @@ pub struct Candidate {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Needs {
-    /// What compiles it.
+    /// The back end that compiles the operator.
     pub backend: Backend,
-    /// Its digest in the lock.
+    /// The operator's digest in the lock.
     pub plan_digest: Digest,
     /// The digest of its bindings, if it has any.
     pub bindings_digest: Option<Digest>,
     /// The enabled features among those that its `when` blocks test, sorted.
     pub features: Vec<String>,
-    /// The GPUs that it is meant for. A bundle need not run on others.
+    /// The GPUs that the operator is meant for. A bundle need not run on others.
     pub supported: Supported,
 }
 
@@ -50,7 +51,7 @@ pub struct Needs {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Prebuilt {
-    /// What it was built from and for.
+    /// What the bundle was built from and for.
     pub manifest: Manifest,
     /// Why its file cannot be used, if that is known.
     pub fault: Option<CandidateRejection>,
@@ -61,15 +62,15 @@ pub struct Prebuilt {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Verdict {
-    /// The candidate's.
+    /// The candidate's id.
     pub id: String,
-    /// What compiles, or compiled, it.
+    /// The candidate's back end.
     pub backend: Backend,
-    /// Whether it is a bundle.
+    /// Whether the candidate is a bundle.
     pub is_prebuilt: bool,
-    /// How it runs on the selected GPU that it suits least.
+    /// How the candidate runs on the selected GPU that it suits least.
     pub fit: Fit,
-    /// Every reason against it. None means that it can be used.
+    /// Every reason against the candidate. It can be used if this list is empty.
     pub rejections: Vec<CandidateRejection>,
 }
 
@@ -77,18 +78,17 @@ pub struct Verdict {
 /// for more of the selected GPUs, bundles before source builds, native code before compatible
 /// code and PTX, and lastly by id.
 pub fn resolve(candidates: &[Candidate], host: &HostProfile) -> Vec<Verdict> {
-    let backends: Vec<_> = candidates.iter().map(|candidate| candidate.needs.backend).collect();
-    let judge = |it: &Candidate| {
-        (
-            judge(it, &backends, host),
-            Reverse(it.needs.backend.builder().gpus_served(&it.needs, host)),
-        )
-    };
-    let mut verdicts: Vec<_> = candidates.iter().map(judge).collect();
-    verdicts.sort_by_cached_key(|(v, served)| {
-        (!v.rejections.is_empty(), v.backend, *served, !v.is_prebuilt, v.fit, v.id.clone())
-    });
-    verdicts.into_iter().map(|(verdict, _)| verdict).collect()
+    let backends = candidates.iter().map(|candidate| candidate.needs.backend).collect_vec();
+    let mut ranked = Vec::new();
+    for candidate in candidates {
+        let verdict = judge(candidate, &backends, host);
+        let Verdict { backend, is_prebuilt, fit, .. } = verdict;
+        let served = backend.builder().gpus_served(&candidate.needs, host);
+        let rank = (!verdict.rejections.is_empty(), backend, Reverse(served), !is_prebuilt, fit);
+        ranked.push((rank, verdict));
+    }
+    sort_by(&mut ranked, &|a, b| (a.0, &a.1.id).cmp(&(b.0, &b.1.id)));
+    ranked.into_iter().map(|(_, verdict)| verdict).collect_vec()
 }
 
 fn judge(candidate: &Candidate, alternatives: &[Backend], host: &HostProfile) -> Verdict {

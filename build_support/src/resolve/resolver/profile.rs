@@ -30,9 +30,9 @@ pub struct HostProfile {
     pub libstdcxx: Option<Version>,
     /// The back ends whose compilers are installed.
     pub backends: Vec<Backend>,
-    /// NVIDIA's side.
+    /// The NVIDIA GPUs, driver and toolkit.
     pub cuda: Option<CudaProfile>,
-    /// AMD's side.
+    /// The AMD GPUs.
     pub rocm: Option<RocmProfile>,
     /// The Vulkan device, if there is one.
     pub vulkan: Option<VulkanProfile>,
@@ -82,7 +82,8 @@ impl FromStr for Selection {
             _ => (word.parse().map(Self::Backend)).map_err(|_| {
                 let backends = strings(Backend::ALL);
                 let mut known = vec!["source", "prebuilt"];
-                known.extend(backends.iter().map(String::as_str).chain(["cuda13", "exact:<id>"]));
+                known.extend(backends.iter().map(String::as_str));
+                known.extend(["cuda13", "exact:<id>"]);
                 Error::new(format!("{text:?} is not a selection")).help(suggest(&word, &known))
             }),
         }

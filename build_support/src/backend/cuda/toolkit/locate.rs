@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::NVCC;
+use crate::sys::collections::{CollectVec, sort};
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -60,17 +61,18 @@ fn usual_places() -> Vec<PathBuf> {
     if cfg!(windows) {
         return newest_first(Path::new(r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA"), "v");
     }
-    let fixed = ["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from);
-    fixed.into_iter().chain(newest_first(Path::new("/usr/local"), "cuda-")).collect()
+    let mut places = vec![PathBuf::from("/usr/local/cuda"), PathBuf::from("/opt/cuda")];
+    places.extend(newest_first(Path::new("/usr/local"), "cuda-"));
+    places
 }
 
 fn newest_first(dir: &Path, prefix: &str) -> Vec<PathBuf> {
     let versioned = |path: PathBuf| {
         Some((files::name(&path).strip_prefix(prefix)?.parse::<Version>().ok()?, path))
     };
-    let mut found: Vec<_> = files::entries(dir).into_iter().filter_map(versioned).collect();
-    found.sort();
-    found.into_iter().rev().map(|(_, path)| path).collect()
+    let mut found = files::entries(dir).into_iter().filter_map(versioned).collect_vec();
+    sort(&mut found);
+    found.into_iter().rev().map(|(_, path)| path).collect_vec()
 }
 
 /// nvcc finds its toolkit beside the name that it was started by, so a link must be followed,

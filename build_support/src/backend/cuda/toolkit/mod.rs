@@ -88,9 +88,9 @@ impl Toolkit {
         const NUMBERED_APART: [&str; 4] = ["cufft", "curand", "cusolver", "cusparse"];
         // In the order of names, a file comes before those that add more of its version.
         let with_any_version = |file: &str| {
-            let mut candidates = self.library_dirs.iter().flat_map(|dir| files::entries(dir));
             let prefix = format!("{file}.");
-            candidates.find(|path| format!("{}.", files::name(path)).starts_with(&prefix))
+            let matches = |path: &PathBuf| format!("{}.", files::name(path)).starts_with(&prefix);
+            self.library_dirs.iter().find_map(|dir| files::entries(dir).into_iter().find(matches))
         };
         let (any, own) = (format!("lib{name}.so"), format!("lib{name}.so.{}", self.version.major));
         if !NUMBERED_APART.iter().any(|family| name.starts_with(family))

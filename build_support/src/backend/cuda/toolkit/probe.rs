@@ -1,6 +1,5 @@
 //! Asks nvcc what it builds, what it runs, and where its headers and libraries are.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -11,6 +10,7 @@ use crate::cache::Cache;
 use crate::cargo::Target;
 use crate::engine::toolchain::Toolchain;
 use crate::resolve::host::{HostCompiler, Language};
+use crate::sys::collections::{CollectVec, Set, sort};
 use crate::sys::digest::fingerprint;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
@@ -64,7 +64,7 @@ impl Toolkit {
         toolchain.identity.add("CUDA version", version);
         toolchain.add_tools("CUDA toolkit", probe.tools(), cache)?;
         // Threads that cannot be overridden shuffle the stages, and redirect each to a new file.
-        let others: BTreeSet<_> =
+        let others: Set<_> =
             run.not_understood.iter().map(|line| line.split(" > ").next()).collect();
         let commands = fingerprint(format!("{:?}", (&run.commands, others)));
         toolchain.identity.add("nvcc's default commands", commands);
@@ -77,7 +77,7 @@ impl Toolkit {
             None if target.is_foreign() => Vec::new(),
             None => probe.library_dirs(&include_dirs),
         });
-        let passes = |flag: &str| run.commands.iter().flatten().any(|word| word == flag);
+        let passes = |flag: &str| run.commands.iter().any(|words| words.contains(&flag.to_owned()));
         Ok(Self {
             names_source_path: passes("--orig_src_path_name"),
             adds_line_tables: passes("--generate-line-info") || passes("--dont-merge-basicblocks"),
@@ -111,8 +111,8 @@ fn release(located: &Located, env: &Env) -> Result<(Version, Vec<Capability>)> {
 
     let codes = ask("--list-gpu-code").map_err(unusable)?;
     let capability = |code: &str| code.trim().strip_prefix("sm_")?.parse().ok();
-    let mut capabilities: Vec<_> = codes.lines().filter_map(capability).collect();
-    capabilities.sort();
+    let mut capabilities = codes.lines().filter_map(capability).collect_vec();
+    sort(&mut capabilities);
     Ok((version, capabilities))
 }
 
@@ -171,22 +171,24 @@ impl Probe<'_> {
     }
 
     /// The files that decide what nvcc makes. Some may not exist.
-    fn tools(&self) -> impl Iterator<Item = PathBuf> {
-        let own = [NVCC, "nvcc.profile", "crt/link.stub"].map(|name| self.bin.join(name));
-        let named = self.run.commands.iter().filter_map(|words| self.find(&words[0]));
-        let usual = STAGE_TOOLS.iter().filter_map(|tool| {
-            let dirs = [self.bin.to_owned(), self.root.join("nvvm/bin")];
-            self.find(tool).or_else(|| dirs.iter().find_map(|dir| self.env.which(dir.join(tool))))
-        });
+    fn tools(&self) -> Vec<PathBuf> {
+        let mut tools = vec![self.nvcc.program.clone()];
+        for name in [NVCC, "nvcc.profile", "crt/link.stub"] {
+            tools.push(self.bin.join(name));
+        }
+        for words in &self.run.commands {
+            tools.extend(self.find(&words[0]));
+        }
+        for tool in STAGE_TOOLS {
+            let beside_nvcc = || self.env.which(self.bin.join(tool));
+            let in_nvvm = || self.env.which(self.root.join("nvvm/bin").join(tool));
+            tools.extend(self.find(tool).or_else(beside_nvcc).or_else(in_nvvm));
+        }
         let libdevice = self.run.variables.get("NVVMIR_LIBRARY_DIR");
-        let libdevice =
-            files::entries(&libdevice.map_or(self.root.join("nvvm/libdevice"), PathBuf::from));
-        [self.nvcc.program.clone()]
-            .into_iter()
-            .chain(own)
-            .chain(named)
-            .chain(usual)
-            .chain(libdevice)
+        tools.extend(files::entries(
+            &libdevice.map_or(self.root.join("nvvm/libdevice"), PathBuf::from),
+        ));
+        tools
     }
 
     fn include_dirs(&self, host_compiler: &Path) -> Result<Vec<PathBuf>> {
@@ -202,10 +204,14 @@ impl Probe<'_> {
     }
 
     fn library_dirs(&self, include_dirs: &[PathBuf]) -> Vec<PathBuf> {
-        let usual =
-            ["lib64", "lib", "lib/x64", "lib64/stubs", "lib/stubs"].map(|dir| self.root.join(dir));
-        let beside_headers = include_dirs.iter().map(|dir| dir.with_file_name("lib"));
-        self.run.folders(&["-L"]).into_iter().chain(usual).chain(beside_headers).collect()
+        let mut dirs = self.run.folders(&["-L"]);
+        for usual in ["lib64", "lib", "lib/x64", "lib64/stubs", "lib/stubs"] {
+            dirs.push(self.root.join(usual));
+        }
+        for headers in include_dirs {
+            dirs.push(headers.with_file_name("lib"));
+        }
+        dirs
     }
 }
 
@@ -227,7 +233,9 @@ fn choose_host_compiler(
     }
     let ccbin = asked_for
         .or(found.as_ref().map(|compiler| compiler.invocation.program.display().to_string()));
-    nvcc.args.extend(ccbin.into_iter().flat_map(|ccbin| ["-ccbin".to_owned(), ccbin]));
+    if let Some(ccbin) = ccbin {
+        nvcc.args.extend(["-ccbin".to_owned(), ccbin]);
+    }
     match found {
         Some(other) if target.is_msvc() && !other.is_msvc => Err(Error::new(format!(
             "nvcc needs cl.exe for {}, and found {}",

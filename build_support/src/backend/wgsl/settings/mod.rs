@@ -6,13 +6,12 @@ mod checks;
 mod metal;
 mod sampler;
 
-
 pub use checks::Checks;
 pub use metal::{EntryPointSlots, MetalPolicy, Target};
 
-use crate::sys::collections::{Map};
 use crate::plan::key::{Key, Kind, keys};
 use crate::plan::{Operator, Values};
+use crate::sys::collections::Map;
 use crate::sys::document::{Node, Value};
 use crate::sys::error::{Error, Result};
 use crate::sys::text::suggest;
