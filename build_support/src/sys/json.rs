@@ -1,10 +1,11 @@
 //! Writes structs as JSON without serde, whose macros would slow every user's first build.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub use jzon::JsonValue;
+
+use super::collections::Map;
 
 pub trait ToJson {
     fn to_json(&self) -> JsonValue;
@@ -67,17 +68,7 @@ impl<T: ToJson> ToJson for Vec<T> {
     }
 }
 
-impl<T: ToJson> ToJson for super::collections::Map<String, T> {
-    fn to_json(&self) -> JsonValue {
-        let mut object = JsonValue::new_object();
-        for (key, value) in self {
-            object[key] = value.to_json();
-        }
-        object
-    }
-}
-
-impl ToJson for BTreeMap<String, String> {
+impl<T: ToJson> ToJson for Map<String, T> {
     fn to_json(&self) -> JsonValue {
         let mut object = JsonValue::new_object();
         for (key, value) in self {

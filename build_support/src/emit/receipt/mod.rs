@@ -4,13 +4,13 @@ mod assemble;
 #[cfg(feature = "tool")]
 mod queries;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::backend::Backend;
 use crate::cache::key::KeyInputs;
 use crate::cargo::Package;
 pub use crate::engine::record::State;
+use crate::sys::collections::Map;
 use crate::sys::digest::Fingerprint;
 use crate::sys::json::{JsonValue, ToJson, json_objects, json_values};
 use crate::sys::text::{serde_as_text, words};
@@ -40,7 +40,7 @@ json_objects! {
         /// The CUDA toolkit, if the build used one.
         pub toolchain: Option<Toolchain>,
         /// The variables that were set and that change what nvcc does.
-        pub environment: BTreeMap<String, String>,
+        pub environment: Map<String, String>,
         pub cache: Option<PathBuf>,
         pub seconds: f64,
         pub plan_digest: String,
