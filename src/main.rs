@@ -16,6 +16,7 @@ mod shipping;
 mod timings;
 mod ui;
 mod watch;
+mod wheels;
 
 use std::process::ExitCode;
 

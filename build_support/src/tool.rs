@@ -18,8 +18,10 @@ pub use machine::{MachineReport, toolkit_root};
 pub use missing_includes::check_includes;
 pub use selection::{JudgedModule, best_bundles, is_current_bundle, judge_modules};
 
+pub use crate::backend::cuda::libraries::CudaLibrary;
 pub use crate::backend::cuda::toolkit::{
-    installed as installed_toolkits, locate as locate_toolkit, not_found as toolkit_not_found,
+    installed as installed_toolkits, installed_as as installed_version, locate as locate_toolkit,
+    not_found as toolkit_not_found,
 };
 pub use crate::bindings::FILE as BINDINGS_FILE;
 pub use crate::bindings::check::NAME as BINDINGS_CHECK;

@@ -12,6 +12,7 @@ mod faults;
 mod headers;
 mod holes;
 mod launchers;
+mod libraries;
 mod limits;
 mod linking;
 mod opencl;

@@ -11,6 +11,7 @@ pub mod images;
 mod judge;
 mod kernels;
 mod late_embedding;
+pub mod libraries;
 mod machine;
 mod runtime;
 pub mod settings;
@@ -231,8 +232,11 @@ impl Builder for Cuda {
         if policy.default_stream == DefaultStream::PerThread {
             flags.push("-DCUDA_API_PER_THREAD_DEFAULT_STREAM=1".into());
         }
-        let include_dirs = job.machine.toolkit()?.include_dirs.clone();
-        cpu::units::unit(job, source, language, Additions { include_dirs, flags })
+        let (toolkit, env) = (job.machine.toolkit()?, job.machine.env);
+        let additions = Additions { include_dirs: toolkit.include_dirs.clone(), flags };
+        let mut unit = cpu::units::unit(job, source, language, additions)?;
+        unit.compiler = Box::new(libraries::HostSource { compiler: unit.compiler, toolkit, env });
+        Ok(unit)
     }
 
     fn joining_unit<'a>(&self, job: Job<'a>, units: &[Unit]) -> Result<Option<Unit<'a>>> {
@@ -326,7 +330,9 @@ impl Builder for Cuda {
     }
 
     fn warning(&self, product: &Product, machine: &Machine) -> Result<Option<String>> {
-        judge::unloadable(product, machine)
+        let mut lines = runtime::missing_libraries(product, machine)?;
+        lines.extend(judge::unloadable(product, machine)?);
+        Ok((!lines.is_empty()).then(|| lines.join("\n")))
     }
 
     fn describe(&self, machine: &Machine, receipt: &mut Receipt) {

@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use super::driver_stub;
+use super::libraries::{CudaLibrary, is_loaded_with};
 use super::settings::Cudart;
+use super::toolkit::Toolkit;
 use crate::bundle::{Bundle, Manifest};
 use crate::cargo::Target;
 use crate::emit::directives::{Directives, Linkage};
 use crate::product::{Layout, Product};
 use crate::resolve::machine::Machine;
 use crate::sys::collections::{CollectVec, Set};
-use crate::sys::error::{Error, Result};
+use crate::sys::error::{Error, IoContext, Result};
 use crate::sys::files;
 use crate::sys::text::list;
 
@@ -144,9 +146,7 @@ fn link_shared_runtime(layout: &Layout, machine: &Machine, out: &mut Directives)
         Some(path) => path,
         None => toolkit.required_library("libcudart.so", machine.env, target)?,
     };
-    // `cargo run` and `cargo test` look for libraries only inside the target folder.
-    files::write(&layout.libraries.join(files::name(&path)), files::read(&path)?)?;
-    out.watch(&path);
+    make_loadable("cudart", &path, toolkit, layout, out)?;
     out.link(Linkage::File, files::name(&path));
     Ok(())
 }
@@ -168,19 +168,77 @@ pub fn link_with_toolkit(
         return Ok(());
     }
     let path = match toolkit.shared_library(name, machine.env) {
-        None if name == "cuda" => {
-            Some(driver_stub::create(&layout.libraries, toolkit, machine.env)?)
+        Some(path) => path,
+        None if name == "cuda" => driver_stub::create(&layout.libraries, toolkit, machine.env)?,
+        None => {
+            if CudaLibrary::owner_of(name).is_some() {
+                // Link again once the library has been installed.
+                toolkit.library_dirs.iter().for_each(|dir| out.watch(dir));
+            }
+            out.link(Linkage::Shared, name);
+            return Ok(());
         }
-        found => found,
     };
-    match path {
-        Some(path) => {
-            path.parent().into_iter().for_each(|dir| out.search(dir));
-            out.link(Linkage::File, files::name(&path));
-        }
-        None => out.link(Linkage::Shared, name),
+    path.parent().into_iter().for_each(|dir| out.search(dir));
+    // A program must load the installed driver, and never a stub.
+    if name != "cuda" && !is_stub(&path) {
+        make_loadable(name, &path, toolkit, layout, out)?;
     }
+    out.link(Linkage::File, files::name(&path));
     Ok(())
+}
+
+/// Names each of NVIDIA's libraries that `product` links and that cannot be found. This is no
+/// error, because build.rs or RUSTFLAGS can tell the linker of further folders.
+pub fn missing_libraries(product: &Product, machine: &Machine) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for name in &product.manifest.link {
+        let Some(library) = CudaLibrary::owner_of(&name.0) else { continue };
+        let toolkit = machine.toolkit()?;
+        if let Some(absence) = library.absence(toolkit, machine.env)
+            && toolkit.shared_library(&name.0, machine.env).is_none()
+        {
+            lines.push(format!("`{}` links {name}, but {absence}", product.operator.name));
+        }
+    }
+    Ok(lines)
+}
+
+/// `cargo run` and `cargo test` look for shared libraries only inside the target folder. So this
+/// makes links there to the library `name` at `path`, and to the libraries that it loads. A link to
+/// the toolkit's whole folder would do less well: conda's would hide the system's libraries.
+fn make_loadable(
+    name: &str,
+    path: &Path,
+    toolkit: &Toolkit,
+    layout: &Layout,
+    out: &mut Directives,
+) -> Result<()> {
+    let mut loaded = vec![path.to_owned()];
+    for dir in [&[path.with_file_name("")], &toolkit.library_dirs[..]].concat() {
+        for file in files::entries(&dir) {
+            if is_loaded_with(name, &file) && !is_stub(&file) && file.is_file() {
+                loaded.push(file);
+            }
+        }
+    }
+    files::create_dir(&layout.libraries)?;
+    for file in loaded {
+        let link = layout.libraries.join(files::name(&file));
+        if !link.exists() {
+            #[cfg(unix)]
+            std::os::unix::fs::symlink(files::real_path(&file)?, &link).doing("create", &link)?;
+            #[cfg(not(unix))]
+            std::fs::copy(&file, &link).doing("create", &link)?;
+            out.watch(&file);
+        }
+    }
+    out.search(&layout.libraries);
+    Ok(())
+}
+
+fn is_stub(library: &Path) -> bool {
+    library.parent().is_some_and(|dir| dir.ends_with("stubs"))
 }
 
 fn search_beside(library: &Path, out: &mut Directives) {

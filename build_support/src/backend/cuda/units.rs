@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::arch::Image;
 use super::dry_run::DryRun;
 use super::toolkit::{self, Toolkit};
-use super::{advice, flags, stages};
+use super::{advice, flags, libraries, stages};
 use crate::backend::Job;
 use crate::cargo::Target;
 use crate::engine::sandbox::View;
@@ -204,7 +204,9 @@ impl Compiler for Nvcc<'_> {
     }
 
     fn advise(&self, output: &str) -> Vec<String> {
-        advice::advise(output, self.toolkit, self.job.operator)
+        let mut advice = advice::advise(output, self.toolkit, self.job.operator);
+        advice.append(&mut libraries::advise(output, self.toolkit, self.job.machine.env));
+        advice
     }
 }
 

@@ -57,6 +57,17 @@ pub fn installed(env: &Env) -> Vec<PathBuf> {
     env.toolkits_dir().map(|dir| newest_first(&dir, "")).unwrap_or_default()
 }
 
+/// The release of the toolkit at `root`, if `cargo opsmith toolkit install` put it there.
+pub fn installed_as(root: &Path, env: &Env) -> Option<Version> {
+    let root = dunce::canonicalize(root).ok()?;
+    for other in installed(env) {
+        if dunce::canonicalize(&other).ok().as_ref() == Some(&root) {
+            return files::name(&other).parse().ok();
+        }
+    }
+    None
+}
+
 fn usual_places() -> Vec<PathBuf> {
     if cfg!(windows) {
         return newest_first(Path::new(r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA"), "v");

@@ -7,7 +7,7 @@ mod probe;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-pub use locate::{Located, installed, locate, not_found};
+pub use locate::{Located, installed, installed_as, locate, not_found};
 
 use super::arch::Capability;
 use crate::cargo::Target;
@@ -58,7 +58,7 @@ pub struct Toolkit {
     pub names_source_path: bool,
     /// Whether a variable or a wrapper asks for line tables in every compile.
     pub adds_line_tables: bool,
-    library_dirs: Vec<PathBuf>,
+    pub library_dirs: Vec<PathBuf>,
     has_threads: OnceLock<bool>,
 }
 
