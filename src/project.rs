@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction};
 use opsmith::tool::{
-    Draft, LOCK_FILE, LoadedPlan, PLAN_FILE, Package, Plan, Regenerate, count, fail_with_all,
-    feature_variable, files, list, suggest,
+    Draft, LOCK_FILE, LoadedPlan, Operator, PLAN_FILE, Package, Plan, Regenerate, count,
+    fail_with_all, feature_variable, files, list, suggest,
 };
 use opsmith::{Error, Result};
 
@@ -142,6 +142,23 @@ impl Project {
 
     pub fn load_plan(&self) -> Result<LoadedPlan> {
         LoadedPlan::load(&self.package)
+    }
+
+    /// Like [`Self::load_plan`], but also finds the supplied trees of the operators that
+    /// `needs_them`. It asks the build script, with Cargo's default features and the operators' own.
+    pub fn load_supplied(&self, needs_them: fn(&Operator) -> bool) -> Result<LoadedPlan> {
+        let mut loaded = self.load_plan()?;
+        let may_compute = cargo::script::may_compute(self);
+        let is_unknown = |tree: &String| may_compute || loaded.roots.tree(tree).is_err();
+        let mut operators: Vec<_> =
+            loaded.plan.operators.iter().filter(|it| needs_them(it)).collect();
+        operators.retain(|operator| operator.supplied_trees.iter().any(is_unknown));
+        if !operators.is_empty() {
+            let features = operators.iter().flat_map(|operator| &operator.feature);
+            let flags: Vec<_> = features.flat_map(|feature| ["--features", feature]).collect();
+            loaded.find_trees(&cargo::script::inputs(self, &flags, true)?);
+        }
+        Ok(loaded)
     }
 
     /// An error for each feature that the plan names and Cargo.toml lacks. A build script cannot

@@ -58,13 +58,13 @@ pub fn needed<'a>(
         let vendored = Some(Roots::vendored(tree)).filter(|dir| plan.root().join(dir).is_dir());
         let dir = vendored.or_else(|| match plan.trees.get(tree)? {
             Tree::Path(dir) => Some(dir.clone()),
-            Tree::Git { .. } => None,
+            Tree::Git { .. } | Tree::Supplied { .. } => None,
         });
         Some(dir?.join(path.relative()))
     };
     let has_bindings = lock.operators.values().any(|operator| operator.bindings.is_some());
     let own = [PLAN_FILE, LOCK_FILE].into_iter().chain(has_bindings.then_some(BINDINGS_FILE));
-    let sources = surveys.into_iter().flat_map(|survey| survey.files.keys());
+    let sources = surveys.into_iter().flat_map(|survey| survey.for_lock().files.keys());
     // A bundle with a URL is downloaded, and need not be shipped.
     let bundles = lock.bundles.iter().filter(|bundle| bundle.url.is_none());
     let paths = sources.chain(bundles.flat_map(|bundle| &bundle.path));

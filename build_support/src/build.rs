@@ -2,14 +2,21 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::backend::Backend;
+use crate::backend::cuda::arch::Arch;
+use crate::backend::cuda::images::images;
 use crate::emit::progress::ProgressFile;
 use crate::emit::receipt;
 use crate::pipeline::{self, Context, Goal};
+use crate::plan::Plan;
 use crate::resolve::machine::named_architectures;
+use crate::script::{Inquiry, ScriptInputs, operator_index};
 use crate::sys::digest::Digest;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
+use crate::sys::version::Version;
 
 /// Builds the operators of `Operators.toml`, and tells Cargo to link them.
 ///
@@ -31,12 +38,18 @@ pub fn build() {
 #[must_use = "nothing happens until `run` is called"]
 pub struct Build {
     env: Env,
+    script: ScriptInputs,
+    asked_about_cuda: AtomicBool,
 }
 
 impl Build {
     /// A build that is configured by the environment alone.
     pub fn new() -> Self {
-        Self { env: Env::from_process() }
+        Self {
+            env: Env::from_process(),
+            script: ScriptInputs::default(),
+            asked_about_cuda: AtomicBool::new(false),
+        }
     }
 
     /// Reads the plan and its lock from `dir`, which is relative to the package.
@@ -59,17 +72,84 @@ impl Build {
     ///
     /// This has no effect on variables that the `cc` crate reads itself, such as `CC`, `CFLAGS` and `AR`.
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl Into<OsString>) -> Self {
+        let (name, value) = (name.as_ref(), value.into());
+        let text = |text: &OsStr| text.to_string_lossy().into_owned();
+        self.script.variables.insert(text(name), text(&value));
         self.env.set(name, value);
         self
     }
 
+    /// Adds a define, as `"NAME"` or `"NAME=VALUE"`, to every source of `operator`.
+    ///
+    /// The lock does not hold it. It is part of cache keys, and a bundle must have been packed with it.
+    ///
+    /// ```no_run
+    /// let mut build = opsmith::Build::new();
+    /// if let Some(version) = build.toolkit_version()? {
+    ///     build = build.define("gemm", format!("TOOLKIT_MAJOR={}", version.major));
+    /// }
+    /// build.run()?;
+    /// # Ok::<(), opsmith::Error>(())
+    /// ```
+    pub fn define(mut self, operator: &str, define: impl AsRef<str>) -> Self {
+        self.script.defines.or_default(operator.to_owned()).push(define.as_ref().to_owned());
+        self
+    }
+
+    /// The version of the CUDA toolkit that the build will use. `None` if there is no toolkit.
+    pub fn toolkit_version(&self) -> Result<Option<Version>> {
+        let context = self.context_for_question()?;
+        let machine = context.machine();
+        match machine.optional_toolkit() {
+            Ok(toolkit) => Ok(toolkit.map(|toolkit| toolkit.version)),
+            Err(_) if Goal::of_build_script(&self.env) == Goal::Skip => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The CUDA architectures that `operator` will be compiled for, lowest first: the selected ones
+    /// that it supports. The list is empty if nothing selects any.
+    pub fn selected_architectures(&self, operator: &str) -> Result<Vec<Arch>> {
+        let context = self.context_for_question()?;
+        let plan = Plan::load(&context.package)?;
+        let operator = &plan.operators[operator_index(&plan, operator)?];
+        // Alternative operators share the first fallback that one of them has.
+        let mut fallback = None;
+        for other in &plan.operators {
+            if other.module() == operator.module()
+                && other.backend == Backend::Cuda
+                && context.wants(other)
+            {
+                fallback = fallback.or(other.architecture.fallback.as_ref());
+            }
+        }
+        let mut architectures = Vec::new();
+        match context.machine().cuda_architectures(fallback) {
+            Ok(Some(selected)) => {
+                for image in images(operator, &selected.entries)?.0 {
+                    architectures.push(image.arch());
+                }
+            }
+            Err(error) if Goal::of_build_script(&self.env) != Goal::Skip => return Err(error),
+            _ => {}
+        }
+        architectures.dedup();
+        Ok(architectures)
+    }
+
+    fn context_for_question(&self) -> Result<Context> {
+        self.asked_about_cuda.store(true, Ordering::Relaxed);
+        Context::new(self.env.clone())
+    }
+
     /// Verifies, compiles, generates `operators.rs`, and prints Cargo's directives.
     pub fn run(self) -> Result<Report> {
-        let context = Context::new(self.env)?;
+        let mut context = Context::new(self.env)?;
+        context.script = self.script;
+        context.script.asked_about_cuda = self.asked_about_cuda.into_inner();
+        let goal = answer_command(&context)?;
         let progress = ProgressFile::new(&context.env, &context.package.name);
-        let outcome = pipeline::run(&context, Goal::of_build_script(&context.env), &mut |now| {
-            progress.write(now)
-        })?;
+        let outcome = pipeline::run(&context, goal, &mut |now| progress.write(now))?;
         outcome.directives.print().map_err(|cause| Error::io("write to Cargo", cause))?;
         Ok(Report {
             plan_digest: outcome.plan_digest,
@@ -79,6 +159,33 @@ impl Build {
             warnings: outcome.warnings,
             receipt: context.out_dir.join(receipt::FILE),
         })
+    }
+}
+
+/// Saves what the script computed, for the command. Ends the script if the command is waiting for
+/// just that. Otherwise returns what the script should go on to do.
+fn answer_command(context: &Context) -> Result<Goal> {
+    let Context { env, package, .. } = context;
+    let mut inputs = context.script.clone();
+    // The build reports a plan that cannot be read.
+    if let Ok(plan) = Plan::load(package) {
+        inputs.add_tree_variables(&plan, env);
+    }
+    // Cargo tells the command its own `OUT_DIR`, even if the script gave `Build` another.
+    let out_dir = Env::from_process().unwatched("OUT_DIR").map(PathBuf::from);
+    let file = ScriptInputs::file(out_dir.as_ref().unwrap_or(&context.out_dir), package);
+    inputs.save(&file)?;
+    match Inquiry::from_env(env) {
+        Some(inquiry) if inquiry.is_about(package) => {
+            eprintln!("\n{}{}", Inquiry::ANSWER, file.display());
+            std::process::exit(1)
+        }
+        Some(inquiry) if inquiry.skips_others => {
+            // The next real build lacks the variable, and so runs this script again.
+            env.watch(Inquiry::VARIABLE);
+            Ok(Goal::Skip)
+        }
+        _ => Ok(Goal::of_build_script(env)),
     }
 }
 

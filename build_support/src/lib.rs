@@ -44,6 +44,7 @@ mod product;
 #[path = "../tests/properties/mod.rs"]
 mod properties;
 mod resolve;
+mod script;
 mod sys;
 #[cfg(feature = "tool")]
 #[doc(hidden)]

@@ -40,7 +40,14 @@ impl Needs {
     /// An operator that has no bindings, tests no features and supports every GPU.
     pub fn new(backend: Backend, plan_digest: Digest) -> Self {
         let (features, supported) = (Vec::new(), Supported::Any);
-        Self { backend, plan_digest, bindings_digest: None, features, supported }
+        Self {
+            backend,
+            plan_digest,
+            bindings_digest: None,
+            supplied_digest: None,
+            features,
+            supported,
+        }
     }
 }
 

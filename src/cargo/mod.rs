@@ -5,6 +5,7 @@ mod dependency;
 mod metadata;
 mod options;
 mod platform;
+pub mod script;
 
 use std::ffi::OsStr;
 use std::process::Command;

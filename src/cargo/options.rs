@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 
 use opsmith::Result;
-use opsmith::tool::{Context, both};
+use opsmith::tool::{Context, Tree, both};
 
-use super::{Member, Platform};
+use super::{Member, Platform, script};
 use crate::project::{self, Project, Scope};
 
 #[derive(clap::Args)]
@@ -24,6 +24,12 @@ pub struct BuildOptions {
     /// The target to build for
     #[arg(long, value_name = "TRIPLE")]
     pub target: Option<String>,
+    /// Tell the build script that the profile is `release`
+    #[arg(short, long)]
+    release: bool,
+    /// Tell the build script that this is the profile
+    #[arg(long, value_name = "NAME", conflicts_with = "release")]
+    profile: Option<String>,
     /// The most compilers to run at once [default: Cargo's `build.jobs`, or one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -40,7 +46,13 @@ pub struct PackageBuild {
 impl PackageBuild {
     pub fn new(project: Project, platform: &Platform, features: &BTreeSet<String>) -> Result<Self> {
         let version = project.member.version.to_string();
-        let context = platform.context(&project.package, &version, features, &project.work_dir)?;
+        let context = platform.context(
+            &project.package,
+            &version,
+            project.member.links.as_deref(),
+            features,
+            &project.work_dir,
+        )?;
         Ok(Self { project, context })
     }
 }
@@ -54,7 +66,26 @@ impl BuildOptions {
 
     pub fn builds(&self) -> Result<Vec<PackageBuild>> {
         let (projects, platform) = both(|| self.scope.packages_with_plans(), || self.platform());
-        self.prepare(projects?, &platform?)
+        let mut builds = self.prepare(projects?, &platform?)?;
+        for PackageBuild { project, context } in &mut builds {
+            // A plan that cannot be read is reported when the package's turn comes.
+            let Ok(plan) = context.load_plan() else { continue };
+            if plan.trees.values().any(Tree::is_supplied) || script::may_compute(project) {
+                context.script =
+                    script::inputs(project, &self.cargo_flags(&project.member), false)?;
+                context.script.set_variables(&mut context.env);
+            }
+        }
+        Ok(builds)
+    }
+
+    /// The flags that make Cargo run the build script of `member` as these options say.
+    fn cargo_flags(&self, member: &Member) -> Vec<&str> {
+        let mut flags = self.feature_flags(member);
+        flags.extend(self.target.iter().flat_map(|target| ["--target", target]));
+        flags.extend(self.profile.iter().flat_map(|profile| ["--profile", profile]));
+        flags.extend(self.release.then_some("--release"));
+        flags
     }
 
     pub fn prepare(

@@ -71,12 +71,14 @@ impl Platform {
         &self,
         package: &Package,
         version: &str,
+        links: Option<&str>,
         features: &BTreeSet<String>,
         work_dir: &Path,
     ) -> Result<Context> {
         let mut env = Env::from_process();
         env.set("CARGO_PKG_NAME", &package.name);
         env.set("CARGO_PKG_VERSION", version);
+        env.set("CARGO_MANIFEST_LINKS", links.unwrap_or_default());
         env.set("CARGO_MANIFEST_DIR", &package.root);
         env.set("OUT_DIR", work_dir.join(&self.triple));
         env.set("TARGET", &self.triple);

@@ -2,7 +2,7 @@
 
 use opsmith::Result;
 use opsmith::tool::receipt::{Origin, Receipt, State};
-use opsmith::tool::{Cache, Goal, LoadedPlan, count, list, run_pipeline};
+use opsmith::tool::{Cache, Goal, Roots, count, list, run_pipeline};
 
 use super::lock::Lock;
 use crate::cargo::{BuildOptions, PackageBuild};
@@ -54,8 +54,8 @@ impl Build {
     fn build(&self, PackageBuild { project, context }: &PackageBuild) -> Result<()> {
         if self.compile_commands {
             // Write the file before compiling, since the editor needs it most when the build fails.
-            let LoadedPlan { plan, roots, .. } = project.load_plan()?;
-            context.relock_if_asked(&plan, &roots)?;
+            let plan = context.load_plan()?;
+            context.relock_if_asked(&plan, &Roots::find(&plan, &context.env))?;
             let planned = run_pipeline(context, Goal::Explain, &mut |_| {})?;
             compile_commands::write(project, &planned.receipt)?;
             ui::status("Wrote", ui::path(&project.package.root.join(compile_commands::FILE)));

@@ -55,7 +55,8 @@ impl Doctor {
         let platform = Platform::probe(self.target.as_deref())?;
         // SAFETY: no other thread has been started.
         unsafe { platform.export_linker() };
-        let new_context = || platform.context(&package, "0.0.0", &BTreeSet::new(), scratch.path());
+        let new_context =
+            || platform.context(&package, "0.0.0", None, &BTreeSet::new(), scratch.path());
         let findings = examine(&new_context()?, new_context()?);
 
         let problems = findings.iter().filter(|finding| finding.level == Level::Error).count();

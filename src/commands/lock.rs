@@ -65,7 +65,8 @@ impl Lock {
     }
 
     pub fn lock(&self, project: &Project) -> Result<()> {
-        let (loaded, name) = (project.load_plan()?, &project.package.name);
+        let loaded = project.load_supplied(|operator| operator.bindings.is_some())?;
+        let name = &project.package.name;
         let LoadedPlan { plan, roots, .. } = &loaded;
         let mut listing = PackageListing::start(project);
         let regenerate = if self.regenerate { Regenerate::All } else { Regenerate::Outdated };
@@ -110,12 +111,8 @@ fn changes<'a>(draft: &'a Draft, roots: &Roots) -> Vec<Change<'a>> {
                 let units = differences.iter().flat_map(|each| each.units.clone()).collect();
                 (!differences.is_empty()).then_some((Kind::Changed, differences, units))?
             }
-            (None, new) => {
-                (Kind::Added, Vec::new(), new?.translation_units.keys().cloned().collect())
-            }
-            (old, None) => {
-                (Kind::Removed, Vec::new(), old?.translation_units.keys().cloned().collect())
-            }
+            (None, new) => (Kind::Added, Vec::new(), new?.closures.keys().cloned().collect()),
+            (old, None) => (Kind::Removed, Vec::new(), old?.closures.keys().cloned().collect()),
         };
         Some(Change { operator, kind, differences, units })
     };

@@ -39,7 +39,7 @@ impl Select {
         described: Option<&HostProfile>,
     ) -> Result<()> {
         let (mut modules, mut lines, mut errors) = (Vec::new(), Vec::new(), Vec::new());
-        for module in judge_modules(&project.load_plan()?, context, described)? {
+        for module in judge_modules(context, described)? {
             let JudgedModule { name, chosen, host, verdicts, error } = module;
             let note =
                 if chosen.is_none() && error.is_none() { " is optional, and left out" } else { "" };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use opsmith::tool::{LoadedPlan, Names, Roots, SourcePath, Verified, count, files, suggest};
+use opsmith::tool::{LoadedPlan, Names, Roots, SourcePath, Tree, Verified, count, files, suggest};
 use opsmith::{Error, Result};
 
 use crate::inventory::{Inventory, link_between};
@@ -36,10 +36,23 @@ impl Vendor {
     }
 
     fn vendor(&self, project: &Project) -> Result<()> {
-        let loaded = project.load_plan()?;
-        let known: Vec<_> = loaded.plan.trees.keys().map(String::as_str).collect();
+        let loaded = project.load_supplied(|_| true)?;
+        let trees = &loaded.plan.trees;
+        if let Some(name) =
+            self.trees.iter().find(|name| trees.get(*name).is_some_and(Tree::is_supplied))
+        {
+            return Err(Error::new(format!(
+                "the tree `{name}` is supplied, so no build would read a copy"
+            ))
+            .help("to lock and vendor it, give it a `path` instead"));
+        }
+        let mut known: Vec<_> = trees.keys().map(String::as_str).collect();
+        known.retain(|name| !trees[*name].is_supplied());
         if known.is_empty() {
-            ui::status("Unchanged", format!("{}: the plan has no tree", project.package.name));
+            ui::status(
+                "Unchanged",
+                format!("{}: the plan has no tree to copy", project.package.name),
+            );
         } else if let Some(unknown) = self.trees.iter().find(|name| !known.contains(&name.as_str()))
         {
             return Err(Error::new(format!("the plan has no tree `{unknown}`"))

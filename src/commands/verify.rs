@@ -40,7 +40,7 @@ impl Verify {
     }
 
     fn check(&self, project: &Project) -> Result<()> {
-        let loaded = project.load_plan()?;
+        let loaded = project.load_supplied(|_| true)?;
         let listing = PackageListing::start(project);
         let verified = loaded.verify_all()?;
 

@@ -24,6 +24,7 @@ mod released;
 mod scale;
 mod stages;
 mod staleness;
+mod supplied;
 mod support;
 mod templates;
 mod text;

@@ -57,7 +57,12 @@ impl Bindings {
             quoted_list(&operator.include_dirs),
             quoted_list(&operator.always.defines),
         ];
-        let (listing, options) = (survey.listing(&survey.bindings), &operator.binding_options);
+        let mut read = survey.bindings.clone();
+        // The header can include any extra file through a macro. The lock holds no supplied one.
+        if read.iter().any(|path| survey.files[path].computes_names) {
+            read.extend(survey.extra.iter().filter(|path| operator.is_supplied(path)).cloned());
+        }
+        let (listing, options) = (survey.listing(&read), &operator.binding_options);
         Digest::of(format!("{}\n{listing}{}", settings.join("\n"), options.for_bindgen()))
     }
 

@@ -26,6 +26,8 @@ pub struct Manifest {
     pub plan_digest: Digest,
     /// The digest of the operator's bindings, if it has any.
     pub bindings_digest: Option<Digest>,
+    /// The digest of its supplied files and computed defines, if it takes any.
+    pub supplied_digest: Option<Digest>,
     /// The enabled features among those that its `when` blocks test, sorted.
     pub features: Vec<String>,
     /// The cfgs that the conditions in force set.
@@ -63,6 +65,7 @@ impl Manifest {
     pub(crate) fn new(needs: Needs, target: &Target) -> Self {
         let mut manifest = Self::empty(super::FORMAT, needs.backend, needs.plan_digest);
         manifest.bindings_digest = needs.bindings_digest;
+        manifest.supplied_digest = needs.supplied_digest;
         manifest.features = needs.features;
         manifest.target = target.triple.clone();
         manifest.os = target.os.clone();
@@ -76,6 +79,7 @@ impl Manifest {
             backend,
             plan_digest,
             bindings_digest: None,
+            supplied_digest: None,
             features: Vec::new(),
             cfg: Vec::new(),
             link: Vec::new(),
@@ -118,6 +122,7 @@ impl Manifest {
             table.required("plan_digest")?.parsed()?,
         );
         manifest.bindings_digest = table.optional("bindings_digest", Node::parsed)?;
+        manifest.supplied_digest = table.optional("supplied_digest", Node::parsed)?;
         manifest.features = table.list("features", Node::string)?;
         manifest.cfg = table.list("cfg", Node::parsed)?;
         manifest.link = table.list("link", Node::parsed)?;
@@ -160,6 +165,7 @@ impl Manifest {
         add("os", quoted(&self.os));
         add("plan_digest", quoted(self.plan_digest));
         add("rocm", quoted_list(&self.rocm));
+        add("supplied_digest", self.supplied_digest.map(quoted).unwrap_or_default());
         add("target", quoted(&self.target));
         add("toolkit", optional(self.toolkit));
         add("uses_cpp", self.uses_cpp.to_string());

@@ -2,6 +2,7 @@
 
 mod cpp_runtime;
 pub mod directives;
+pub mod exports;
 pub mod link;
 pub mod progress;
 pub mod receipt;

@@ -23,10 +23,14 @@ pub const NAMES: &str = "names:";
 pub fn write(
     out_dir: &Path,
     lock: &Path,
+    supplied: &[PathBuf],
     system: &SystemInputs,
     machine: &Machine,
 ) -> Result<PathBuf> {
     let mut text = format!("{} {}\n", fingerprint(files::read(lock)?), lock.display());
+    for file in supplied {
+        let _ = writeln!(text, "{} {}", fingerprint(files::read(file)?), file.display());
+    }
     for name in machine.hardware() {
         let _ = writeln!(text, "{} {name}", machine.describe(&name).unwrap_or_default());
     }

@@ -6,6 +6,7 @@ mod memo;
 pub mod revision;
 pub mod roots;
 pub mod scan;
+pub mod supplied;
 pub mod survey;
 pub mod verify;
 pub mod walk;
@@ -81,6 +82,7 @@ pub struct LockedBundle {
 impl LockedOperator {
     /// The record that locking would write now, without its bindings.
     pub fn of(operator: &Operator, survey: &Survey) -> Self {
+        let survey = survey.for_lock();
         let mut locked = Self {
             digest: Digest::of([]),
             settings: operator.settings.clone(),
@@ -101,6 +103,9 @@ impl LockedOperator {
             locked.closures.insert(unit.clone(), paths_in(None, &mut closure.iter()));
         }
         for name in &operator.trees() {
+            if operator.is_supplied(&SourcePath::of_tree(name)) {
+                continue;
+            }
             let files = paths_in(Some(name), &mut survey.files.keys());
             let digest = Digest::of(survey.listing(&files));
             locked.trees.insert((*name).to_owned(), LockedTree { files: files.len(), digest });

@@ -75,10 +75,13 @@ fn find_tree(plan: &Plan, env: &Env, name: &str, tree: &Tree) -> Result<PathBuf>
     let whole = match tree {
         Tree::Path(dir) => Some(dir.clone()),
         Tree::Git { revision, .. } => Roots::fetched(env, revision)?,
+        Tree::Supplied { variable, below } => {
+            return find_supplied(plan, env, name, variable, below);
+        }
     };
     // A vendored copy holds only what was reached when it was made, so the whole tree comes first.
-    if let Some(whole) = whole
-        && let Some(dir) = existing(&whole)?
+    if let Some(whole) = &whole
+        && let Some(dir) = existing(whole)?
     {
         return Ok(dir);
     }
@@ -86,9 +89,40 @@ fn find_tree(plan: &Plan, env: &Env, name: &str, tree: &Tree) -> Result<PathBuf>
         return Ok(dir);
     }
     Err(match tree {
-        Tree::Path(dir) => missing(format!("at {}", dir.display())),
         Tree::Git { url, revision } => missing("on this machine".into())
             .details([format!("{url} at {revision}")])
             .help("or run `cargo opsmith fetch`"),
+        _ => missing(format!("at {}", whole.unwrap_or_default().display())),
     })
+}
+
+fn find_supplied(
+    plan: &Plan,
+    env: &Env,
+    name: &str,
+    variable: &str,
+    below: &SourcePath,
+) -> Result<PathBuf> {
+    let remedy = match variable {
+        "OUT_DIR" => "have build.rs write that folder before it calls opsmith".to_owned(),
+        _ if variable.starts_with("DEP_") => format!(
+            "Cargo sets {variable} only for a direct, enabled entry of `[dependencies]` that has `links` and exports that key"
+        ),
+        _ => format!("set {variable} to the folder that holds it"),
+    };
+    // Cargo itself runs the script again when it gives one of its own variables another value.
+    let is_cargos = variable == "OUT_DIR" || variable.starts_with("DEP_");
+    let top = if is_cargos { env.unwatched(variable).map(Path::new) } else { env.path(variable) };
+    let Some(top) = top else {
+        let message = format!("the tree `{name}` comes from {variable}, which is not set");
+        return Err(Error::new(message).help(remedy));
+    };
+    let mut dir = plan.root().join(top);
+    dir.extend(Path::new(below.relative()));
+    match files::metadata(&dir)? {
+        Some(found) if found.is_dir() => Ok(dir),
+        _ => Err(Error::new(format!("the tree `{name}` is not at {}", dir.display()))
+            .details([format!("that path comes from {variable}")])
+            .help(remedy)),
+    }
 }

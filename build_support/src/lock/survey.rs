@@ -1,5 +1,6 @@
 //! What is on disk now: an operator's sources, and every file that they can reach.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::memo::{Facts, Memo};
@@ -33,9 +34,16 @@ pub struct Survey {
     pub problems: Vec<Error>,
     /// Why one of the operator's trees could not be read. The lists above are then incomplete.
     pub absent_tree: Option<Error>,
+    /// The same survey with the operator's supplied trees taken as empty, if it has any.
+    without_supplied: Option<Box<Survey>>,
 }
 
 impl Survey {
+    /// The part that the lock records. It is the same whatever the supplied trees hold.
+    pub fn for_lock(&self) -> &Self {
+        self.without_supplied.as_deref().unwrap_or(self)
+    }
+
     /// What `sha256sum` prints for `paths`.
     pub fn listing(&self, paths: &[SourcePath]) -> String {
         let mut listing = String::new();
@@ -52,23 +60,57 @@ pub struct Surveyor<'a> {
     memo: Memo<'a>,
     /// `None` where there is no such file.
     seen: Map<SourcePath, Option<Arc<Facts>>>,
+    /// The trees that the running survey does not look into.
+    hidden: Vec<String>,
 }
 
 impl<'a> Surveyor<'a> {
     pub fn new(plan: &Plan, roots: &'a Roots, cache: &'a Cache) -> Self {
-        Self { roots, memo: Memo::open(cache, &plan.package.name), seen: Map::new() }
+        Self {
+            roots,
+            memo: Memo::open(cache, &plan.package.name),
+            seen: Map::new(),
+            hidden: Vec::new(),
+        }
     }
 
     pub fn survey(&mut self, operator: &Operator) -> Result<Survey> {
+        let mut survey = self.survey_visible(operator)?;
+        if !operator.supplied_trees.is_empty() {
+            self.hidden.clone_from(&operator.supplied_trees);
+            let without_supplied = self.survey_visible(operator);
+            self.hidden.clear();
+            survey.without_supplied = Some(Box::new(without_supplied?));
+        }
+        Ok(survey)
+    }
+
+    fn is_hidden(&self, path: &SourcePath) -> bool {
+        self.hidden.iter().any(|tree| path.tree() == Some(tree))
+    }
+
+    /// Where `path` is. `None` if its tree is absent or hidden.
+    fn on_disk(&self, path: &SourcePath) -> Option<PathBuf> {
+        if self.is_hidden(path) { None } else { self.roots.on_disk(path).ok() }
+    }
+
+    /// Where the package or tree is that `pattern` looks in. `None` if the tree is absent or hidden.
+    fn top_of(&self, pattern: &Pattern) -> Option<PathBuf> {
+        self.on_disk(&pattern.tree().map(SourcePath::of_tree).unwrap_or_default())
+    }
+
+    fn survey_visible(&mut self, operator: &Operator) -> Result<Survey> {
         let mut survey = Survey::default();
         for tree in &operator.trees() {
-            if let Err(error) = self.roots.tree(tree) {
+            if let Err(error) = self.roots.tree(tree)
+                && !self.is_hidden(&SourcePath::of_tree(tree))
+            {
                 survey.absent_tree.get_or_insert(error);
             }
         }
         for dir in &operator.include_dirs {
-            match self.roots.on_disk(dir) {
-                Ok(path) if !path.is_dir() => survey.problems.push(
+            match self.on_disk(dir) {
+                Some(path) if !path.is_dir() => survey.problems.push(
                     Error::new(format!(
                         "the include folder `{dir}` of operator `{}` is not at {}",
                         operator.name,
@@ -108,7 +150,7 @@ impl<'a> Surveyor<'a> {
             if self.facts(header)?.is_some() {
                 let number = graph.add(self, operator, header)?;
                 survey.bindings = graph.closure(vec![number]);
-            } else if self.roots.on_disk(header).is_ok() {
+            } else if self.on_disk(header).is_some() {
                 survey.problems.push(unmatched(operator, header));
             }
         }
@@ -133,6 +175,9 @@ impl<'a> Surveyor<'a> {
 
     /// What follows from the bytes of the file at `path`, if there is one.
     pub fn facts(&mut self, path: &SourcePath) -> Result<Option<Arc<Facts>>> {
+        if self.is_hidden(path) {
+            return Ok(None);
+        }
         if let Some(known) = self.seen.get(path) {
             return Ok(known.clone());
         }
@@ -181,12 +226,13 @@ impl<'a> Surveyor<'a> {
                     Some(path) => candidates.contains(path),
                     None => candidates.iter().any(|path| pattern.matches(path)),
                 };
-                if !is_used {
+                if !is_used && self.top_of(pattern).is_some() {
                     survey.problems.push(unmatched(operator, pattern));
                 }
             }
         }
-        if sources.is_empty() && survey.problems.is_empty() {
+        let is_complete = self.hidden.is_empty() && survey.absent_tree.is_none();
+        if sources.is_empty() && survey.problems.is_empty() && is_complete {
             let message = format!("operator `{}` excludes all its sources", operator.name);
             survey.problems.push(Error::new(message).help("narrow `exclude`"));
         }
@@ -204,14 +250,12 @@ impl<'a> Surveyor<'a> {
     ) -> Result<Set<SourcePath>> {
         let mut paths = Set::new();
         for pattern in patterns {
+            // An absent tree is reported once for the operator.
+            let Some(top) = self.top_of(pattern) else { continue };
             let matches = match pattern.literal() {
-                None => walk::expand(self.roots.package(), pattern, &mut survey.dirs)?,
-                Some(path) => match self.roots.on_disk(path) {
-                    Ok(file) if files::is_file(&file)? => vec![path.clone()],
-                    Ok(_) => Vec::new(),
-                    // The tree is absent, which is reported once for the operator.
-                    Err(_) => continue,
-                },
+                None => walk::expand(&top, pattern, &mut survey.dirs)?,
+                Some(path) if files::is_file(&top.join(path.relative()))? => vec![path.clone()],
+                Some(_) => Vec::new(),
             };
             if matches.is_empty() {
                 survey.problems.push(unmatched(operator, pattern));
@@ -234,6 +278,9 @@ impl<'a> Surveyor<'a> {
         // file behind a missing folder still counts, unless another file is found.
         let (mut found, mut past_missing_folder) = (Vec::new(), None);
         for dir in include.search_dirs(from, &operator.include_dirs) {
+            if self.is_hidden(&dir) {
+                continue;
+            }
             let is_passable = detour::follow(self.roots, &dir, &include.name)?;
             match dir.join(&include.name) {
                 Some(path) if self.facts(&path)?.is_some() => match is_passable {

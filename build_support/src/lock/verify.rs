@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::roots::Roots;
 use super::survey::{Survey, Surveyor};
-use super::{FILE, Lock, LockedOperator, LockedTree};
+use super::{FILE, Lock, LockedOperator, LockedTree, supplied};
 use crate::bindings::{self, Bindings};
 use crate::cache::Cache;
 use crate::plan::{Operator, Plan, SourcePath};
@@ -70,7 +70,7 @@ pub fn verify<'a>(
             continue;
         }
         let (name, survey) = (&operator.name, surveyor.survey(operator)?);
-        errors.extend_from_slice(&survey.problems);
+        errors.extend_from_slice(&survey.for_lock().problems);
         match lock.operators.get(name) {
             None => errors.push(Error::new(format!("operator `{name}` is not in {FILE}"))),
             Some(locked) => {
@@ -103,6 +103,13 @@ pub fn verify<'a>(
             .help("if you meant these changes, run `cargo opsmith lock`")
             .help(format!("while editing kernels, set OPSMITH_RELOCK={}", plan.package.name))
     })?;
+    // Locking again would mend none of these.
+    for operator in &operators {
+        let survey = &surveys[&operator.name];
+        Error::all(survey.problems.clone())?;
+        supplied::check_reach(operator, survey)?;
+        supplied::check_defines(operator, survey, roots)?;
+    }
     Ok(Verified { lock, bindings, operators, surveys })
 }
 
@@ -115,7 +122,7 @@ fn found_on_disk(
     surveyor: &mut Surveyor,
 ) -> Result<LockedOperator> {
     let mut found = LockedOperator::of(operator, survey);
-    if survey.absent_tree.is_some() {
+    if survey.for_lock().absent_tree.is_some() {
         for path in locked.headers.keys() {
             if let Some(facts) = surveyor.facts(path)? {
                 found.headers.insert(path.clone(), facts.sha256);
@@ -131,7 +138,7 @@ fn found_on_disk(
 pub fn compare(old: &LockedOperator, new: &LockedOperator, roots: &Roots) -> Vec<Difference> {
     let mut differences = Vec::new();
     let for_all_units = |change, subject: &dyn fmt::Display, detail: String| Difference {
-        units: new.translation_units.keys().cloned().collect_vec(),
+        units: new.closures.keys().cloned().collect_vec(),
         ..Difference::new(change, subject, &detail)
     };
     for key in &differing_keys(&old.settings, &new.settings) {
@@ -232,7 +239,11 @@ fn compare_bindings(
                 if survey.absent_tree.is_none()
                     && was.inputs != Bindings::inputs(operator, survey) =>
             {
-                (Change::Changed, "generated from another version of its header".into())
+                let mut detail = String::from("generated from another version of its header");
+                if let Some(path) = survey.bindings.iter().find(|path| operator.is_supplied(path)) {
+                    detail += &format!(", or of a supplied file such as {path}");
+                }
+                (Change::Changed, detail)
             }
             _ => return None,
         };

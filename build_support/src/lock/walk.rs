@@ -1,4 +1,4 @@
-//! Finds the package's files that a glob matches.
+//! Finds the files that a glob matches.
 
 use std::path::Path;
 
@@ -10,7 +10,8 @@ use crate::sys::files;
 
 const MAX_DEPTH: usize = 64;
 
-/// The files that `pattern` matches. Adds the folders that it looked in to `visited`.
+/// The files that `pattern` matches below `root`, the top of its package or tree. Adds
+/// the folders that it looked in to `visited`.
 ///
 /// A folder that cannot be read is an error, since its sources would otherwise leave the lock.
 pub fn expand(

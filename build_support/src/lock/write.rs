@@ -50,8 +50,10 @@ impl Draft {
         let mut surveyor = Surveyor::new(plan, roots, cache);
         for operator in &plan.operators {
             let survey = surveyor.survey(operator)?;
-            let mut problems = survey.problems.clone();
-            if let Some(error) = &survey.absent_tree {
+            // Of all that is written here, only bindings depend on supplied trees.
+            let needed = if operator.bindings.is_some() { &survey } else { survey.for_lock() };
+            let mut problems = needed.problems.clone();
+            if let Some(error) = &needed.absent_tree {
                 problems.insert(0, error.clone());
             }
             Error::all(problems)?;
@@ -115,6 +117,7 @@ impl Draft {
         let modified = |path: &Path| path.metadata().ok()?.modified().ok();
         let mut edited = modified(&roots.package().join(plan::FILE));
         for (_, survey) in &self.surveys {
+            let survey = survey.for_lock();
             for source in survey.files.keys().chain(&survey.dirs) {
                 if let Ok(path) = roots.on_disk(source) {
                     edited = edited.max(modified(&path));

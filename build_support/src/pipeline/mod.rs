@@ -16,7 +16,7 @@ use crate::cache::Cache;
 use crate::cargo::{Package, Target, from_cargo};
 use crate::emit::directives::Directives;
 use crate::emit::progress::Snapshot;
-use crate::emit::{receipt, rust};
+use crate::emit::{exports, receipt, rust};
 use crate::engine::Runner;
 use crate::engine::record::{Progress, UnitRecord};
 use crate::lock::roots::Roots;
@@ -28,7 +28,9 @@ use crate::product::{Layout, Product};
 use crate::resolve::choice::Alternatives;
 use crate::resolve::decision::{Decider, Decision};
 use crate::resolve::machine::Machine;
+use crate::script::ScriptInputs;
 use crate::sys::collections::CollectVec;
+use crate::sys::collections::Map;
 use crate::sys::digest::Digest;
 use crate::sys::env::Env;
 use crate::sys::error::{ErrorKind, IoContext, Result};
@@ -43,6 +45,7 @@ pub struct Context {
     pub target: Target,
     pub out_dir: PathBuf,
     pub cache: Cache,
+    pub script: ScriptInputs,
 }
 
 impl Context {
@@ -56,7 +59,15 @@ impl Context {
             out_dir,
             cache,
             env,
+            script: ScriptInputs::default(),
         })
+    }
+
+    /// The plan, with the defines that the build script computed.
+    pub fn load_plan(&self) -> Result<Plan> {
+        let mut plan = Plan::load(&self.package).map_err(|error| error.or_kind(ErrorKind::Plan))?;
+        self.script.add_defines(&mut plan).map_err(|error| error.or_kind(ErrorKind::Plan))?;
+        Ok(plan)
     }
 
     /// Whether Cargo's features ask for `operator`.
@@ -128,6 +139,7 @@ struct Pipeline<'a> {
     goal: Goal,
     plan: &'a Plan,
     roots: &'a Roots,
+    exports: &'a Map<String, String>,
     verified: &'a Verified<'a>,
     machine: &'a Machine<'a>,
     decisions: &'a [Decision<'a>],
@@ -143,8 +155,10 @@ pub fn run(
 ) -> Result<Outcome> {
     let Context { env, package, out_dir, cache, .. } = context;
     let runner = &Runner::new(env, cache, &package.name)?;
-    let plan = &Plan::load(package).map_err(|error| error.or_kind(ErrorKind::Plan))?;
+    let plan = &context.load_plan()?;
     let (roots, machine) = (&Roots::find(plan, env), &context.machine());
+    let exports =
+        &exports::values(plan, roots, env).map_err(|error| error.or_kind(ErrorKind::Plan))?;
     if goal != Goal::Explain {
         context.relock_if_asked(plan, roots).map_err(|error| error.or_kind(ErrorKind::Lock))?;
     }
@@ -168,8 +182,18 @@ pub fn run(
     let decisions = &modules.into_iter().map(|it| decider.decide(it)).try_collect_vec()?;
 
     let layout = &Layout::new(out_dir);
-    let pipeline =
-        Pipeline { context, goal, plan, roots, verified, machine, decisions, runner, layout };
+    let pipeline = Pipeline {
+        context,
+        goal,
+        plan,
+        roots,
+        exports,
+        verified,
+        machine,
+        decisions,
+        runner,
+        layout,
+    };
     let outcome = match goal {
         Goal::Explain => pipeline.report(&pipeline.make(&mut |_| {})?),
         _ => pipeline.build(&mut |now| on_progress(&Snapshot::new(&package.name, now))),

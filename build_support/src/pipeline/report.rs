@@ -3,8 +3,8 @@
 use super::make::Made;
 use super::{Goal, Outcome, Pipeline};
 use crate::emit::directives::Directives;
-use crate::emit::receipt::{Module, Receipt};
-use crate::emit::{link, warnings};
+use crate::emit::receipt::{Module, Receipt, Supplied};
+use crate::emit::{exports, link, warnings};
 use crate::engine::record::State;
 use crate::plan::SourcePath;
 use crate::product::Product;
@@ -61,7 +61,14 @@ impl Pipeline<'_> {
         receipt.skipped = self.goal == Goal::Skip;
         receipt.jobs = self.runner.slots.limit;
         for decision in self.decisions {
-            receipt.operators.push(Module::new(decision, products, units));
+            let mut module = Module::new(decision, products, units);
+            if let Some(product) =
+                products.iter().find(|it| it.operator.module() == decision.module)
+            {
+                let survey = &self.verified.surveys[&product.operator.name];
+                module.supplied = Supplied::new(product.operator, survey, self.roots);
+            }
+            receipt.operators.push(module);
         }
         receipt
     }
@@ -77,12 +84,19 @@ impl Pipeline<'_> {
             product.operator.marker_cfgs().iter().for_each(|cfg| out.set_cfg(cfg));
             product.manifest.cfg.iter().for_each(|cfg| out.set_cfg(cfg));
         }
-        if self.context.env.unwatched("CARGO_MANIFEST_LINKS").is_some() {
-            self.metadata(products).iter().for_each(|(key, value)| out.metadata(key, value));
+        if exports::has_links(&self.context.env) {
+            for (key, value) in self.metadata(products) {
+                if !self.exports.contains_key(key) {
+                    out.metadata(key, value);
+                }
+            }
+            for (key, value) in self.exports {
+                out.metadata(key, value);
+            }
         }
     }
 
-    /// What the build scripts of dependent crates learn through `links`.
+    /// What the build scripts of dependent crates learn through `links`, unless `[export]` replaces it.
     fn metadata(self, products: &[Product]) -> [(&'static str, String); 5] {
         let (mut include, mut archs) = (Vec::new(), Set::default());
         for Product { operator, manifest, .. } in products {

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::{Goal, Pipeline};
 use crate::emit::directives::Directives;
 use crate::emit::stamp;
+use crate::lock::supplied;
 use crate::resolve::decision::{Decision, Provider};
 use crate::resolve::resolver::{CandidateRejection, Verdict};
 use crate::sys::census::{Census, is_build_output};
@@ -42,6 +43,12 @@ impl Pipeline<'_> {
                 watcher.path(&bundle.path);
             }
         }
+        let mut lacks_toolkit = false;
+        if self.context.script.asked_about_cuda {
+            // Asking again records what the script's answers depend on, even if no operator needs them.
+            lacks_toolkit = !matches!(self.machine.optional_toolkit(), Ok(Some(_)));
+            let _ = self.machine.cuda_architectures(None);
+        }
         for toolchain in self.machine.toolchains() {
             toolchain
                 .tools
@@ -55,10 +62,11 @@ impl Pipeline<'_> {
         system.include_folders.iter().for_each(|names| watcher.path(&names.top));
 
         if self.goal == Goal::Build {
-            self.watch_for_toolkits(&mut watcher);
+            self.watch_for_toolkits(&mut watcher, lacks_toolkit);
             self.watch_hardware(&mut watcher);
             let (out_dir, lock) = (&self.context.out_dir, root.join(lock::FILE));
-            watcher.out.watch(&stamp::write(out_dir, &lock, &system, self.machine)?);
+            let supplied = self.supplied_files();
+            watcher.out.watch(&stamp::write(out_dir, &lock, &supplied, &system, self.machine)?);
         }
         env.watched().iter().for_each(|name| watcher.out.watch_variable(name));
         Ok(())
@@ -72,6 +80,10 @@ impl Pipeline<'_> {
         for survey in self.verified.surveys.values() {
             for path in survey.dirs.iter().chain(survey.files.keys()) {
                 let Ok(path) = self.roots.on_disk(path) else { continue };
+                // Only the script writes there, and Cargo would take each such write for an edit.
+                if path.starts_with(&self.context.out_dir) {
+                    continue;
+                }
                 // With `build.build-dir`, Cargo's target folder does not hold `OUT_DIR`.
                 let is_above_package = root.starts_with(files::normalize(&path));
                 if !is_above_package || !holds_build_output(&path) {
@@ -81,8 +93,23 @@ impl Pipeline<'_> {
         }
     }
 
+    /// The supplied files that something other than this build script writes.
+    fn supplied_files(self) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for operator in &self.verified.operators {
+            for path in &supplied::reached(operator, &self.verified.surveys[&operator.name]) {
+                match self.roots.on_disk(path) {
+                    Ok(file) if !file.starts_with(&self.context.out_dir) => files.push(file),
+                    _ => {}
+                }
+            }
+        }
+        files
+    }
+
     /// A Rust module that fell back to another back end should be built again once the toolkit is there.
-    fn watch_for_toolkits(self, watcher: &mut Watcher) {
+    /// So should a package whose script asked for the toolkit in vain.
+    fn watch_for_toolkits(self, watcher: &mut Watcher, script_lacks_toolkit: bool) {
         let fell_back = |Decision { verdicts, .. }: &Decision| {
             verdicts.iter().any(|Verdict { backend, rejections, .. }| {
                 *backend < verdicts[0].backend
@@ -90,7 +117,7 @@ impl Pipeline<'_> {
             })
         };
         let env = &self.context.env;
-        if !self.decisions.iter().any(fell_back) {
+        if !script_lacks_toolkit && !self.decisions.iter().any(fell_back) {
             return;
         }
         if let Some(dir) = env.toolkits_dir() {

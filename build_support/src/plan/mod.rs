@@ -3,6 +3,7 @@
 mod architecture;
 mod bindings;
 mod compiler;
+mod export;
 mod flags;
 pub mod key;
 mod operator;
@@ -18,6 +19,7 @@ use std::path::Path;
 pub use architecture::{ArchList, Architecture, Supported};
 pub use bindings::{BindingOptions, Derive, EnumStyle, HeaderLanguage, RustPath};
 pub use compiler::{Define, OPTIMIZATION_LEVEL};
+pub use export::Export;
 pub use flags::{Flags, Reserved, is_among};
 use key::{Kind, check_table, keys};
 pub use operator::{Operator, Output};
@@ -45,8 +47,10 @@ keys! { KEYS:
     DEFAULTS = "defaults": Kind::Operator;
     /// Sources that are built and linked together, by the name of their Rust module.
     OPERATORS = "operator": Kind::Narrowed(&Kind::Named(&Kind::Operator), r#"{"minProperties": 1}"#);
-    /// Headers that live outside the package, by name.
+    /// Folders outside the package with headers or sources, by name.
     TREES = "tree": Kind::Named(&tree::KIND);
+    /// Values for the build scripts of dependents, which get each as `DEP_LINKS_KEY`.
+    EXPORTS = "export": Kind::Named(&export::KIND);
 }
 
 pub struct Plan {
@@ -54,6 +58,7 @@ pub struct Plan {
     /// Sorted by name.
     pub operators: Vec<Operator>,
     pub trees: Map<String, Tree>,
+    pub exports: Map<String, Export>,
 }
 
 impl Plan {
@@ -72,9 +77,23 @@ impl Plan {
         check_table(&document, &[KEYS])?;
         let values = Values::of(&document);
 
-        let mut plan = Self { package: package.clone(), operators: Vec::new(), trees: Map::new() };
+        let mut plan = Self {
+            package: package.clone(),
+            operators: Vec::new(),
+            trees: Map::new(),
+            exports: Map::new(),
+        };
         for (name, node) in values.named(TREES) {
             plan.trees.insert(name.to_owned(), Tree::read(name, node)?);
+        }
+        for (key, node) in values.named(EXPORTS) {
+            let export = Export::read(key, node)?;
+            if let Export::Path(path) = &export
+                && let Some(tree) = path.tree()
+            {
+                plan.check_tree("`[export]`", tree).map_err(|error| node.locate(error))?;
+            }
+            plan.exports.insert(key.to_owned(), export);
         }
         for (name, own) in values.named(OPERATORS) {
             let table = match values.get(DEFAULTS) {
@@ -87,6 +106,9 @@ impl Plan {
             for (tree, origin) in values.named(TREES) {
                 if operator.trees().contains(&tree) {
                     operator.settings.insert(format!("tree_{tree}"), origin.to_string());
+                    if plan.trees[tree].is_supplied() {
+                        operator.supplied_trees.push(tree.to_owned());
+                    }
                 }
             }
             plan.operators.push(operator);
@@ -102,16 +124,19 @@ impl Plan {
         &self.package.root
     }
 
+    fn check_tree(&self, user: &str, tree: &str) -> Result<()> {
+        if self.trees.contains_key(tree) {
+            return Ok(());
+        }
+        let error = Error::new(format!("{user} uses the unknown tree `{tree}`"))
+            .help(format!("declare it under `[tree.{tree}]`"));
+        let known = self.trees.keys().map(String::as_str).collect_vec();
+        Err(if known.is_empty() { error } else { error.help(suggest(tree, &known)) })
+    }
+
     fn check_against_others(&self, operator: &Operator) -> Result<()> {
         for &tree in &operator.trees() {
-            if self.trees.contains_key(tree) {
-                continue;
-            }
-            let error =
-                Error::new(format!("operator `{}` uses the unknown tree `{tree}`", operator.name))
-                    .help(format!("declare it under `[tree.{tree}]`"));
-            let known = self.trees.keys().map(String::as_str).collect_vec();
-            return Err(if known.is_empty() { error } else { error.help(suggest(tree, &known)) });
+            self.check_tree(&format!("operator `{}`", operator.name), tree)?;
         }
         for other in &self.operators {
             let are_alternatives = operator.provides.is_some() || other.provides.is_some();

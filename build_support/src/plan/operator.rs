@@ -2,6 +2,7 @@
 
 use super::architecture::{self, Architecture};
 use super::bindings::{self, BindingOptions};
+use super::compiler::Define;
 use super::key::{Keys, Kind, Record, STRINGS, check_table, choices, keys, visit_keys};
 use super::path::{Pattern, SourcePath};
 use super::values::Values;
@@ -104,6 +105,10 @@ pub struct Operator {
     pub archive_name: Library,
     pub state_group: Option<String>,
     pub architecture: Architecture,
+    /// Those of its trees whose files the lock does not hold.
+    pub supplied_trees: Vec<String>,
+    /// The defines that build.rs added. The last `when` block applies them.
+    pub computed_defines: Vec<Define>,
     /// The operator's checked table, with `[defaults]` merged in. Back ends read their keys from it.
     table: Node,
     /// Every setting as the lock records it, in canonical TOML.
@@ -147,6 +152,8 @@ impl Operator {
             },
             state_group: values.written(STATE_GROUP),
             architecture: Architecture::read(values.table(ARCHITECTURE))?,
+            supplied_trees: Vec::new(),
+            computed_defines: Vec::new(),
             settings: Map::new(),
             table,
         };
@@ -158,6 +165,20 @@ impl Operator {
         }
         operator.record_settings();
         Ok(operator)
+    }
+
+    /// Adds defines from build.rs as a block that always holds. The lock's settings stay as they are.
+    pub fn add_computed_defines(&mut self, defines: Vec<Define>) -> Result<()> {
+        let mut block = When::read(Values::NONE)?;
+        block.effects.defines.clone_from(&defines);
+        self.when.push(block);
+        self.computed_defines = defines;
+        self.backend.builder().check_settings(self)
+    }
+
+    /// Whether `path` lies in a supplied tree.
+    pub fn is_supplied(&self, path: &SourcePath) -> bool {
+        self.supplied_trees.iter().any(|tree| path.tree() == Some(tree))
     }
 
     /// The values of the operator's keys.
@@ -219,6 +240,11 @@ impl Operator {
         let mut trees = Set::new();
         for dir in &self.include_dirs {
             trees.extend(dir.tree());
+        }
+        for effects in self.effects() {
+            for source in &effects.sources {
+                trees.extend(source.tree());
+            }
         }
         for header in &self.headers {
             trees.extend(header.tree());

@@ -102,7 +102,7 @@ impl fmt::Display for SourcePath {
     }
 }
 
-/// A path, or a glob over the package's files.
+/// A path, or a glob over the files of the package or of one tree.
 #[derive(Clone)]
 pub struct Pattern {
     text: SourcePath,
@@ -159,10 +159,9 @@ impl FromStr for Pattern {
 
     fn from_str(text: &str) -> Result<Self> {
         let path: SourcePath = text.parse()?;
-        if has_wildcard(text) && path.tree().is_some() {
-            return Err(
-                Error::new(format!("the glob {text:?} is inside a tree")).help("name each file")
-            );
+        if path.tree().is_some_and(has_wildcard) {
+            return Err(Error::new(format!("the glob {text:?} names no single tree"))
+                .help("write the tree's name in full, as in \"@NAME/*.cu\""));
         }
         let glob = match has_wildcard(text).then(|| glob::Pattern::new(&path.0)) {
             Some(Ok(glob)) => Some(glob),

@@ -1,14 +1,15 @@
-//! `[tree.NAME]`: headers that live outside the package.
+//! `[tree.NAME]`: a folder of headers or sources outside the package.
 
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use super::key::{Kind, keys};
+use super::path::SourcePath;
 use super::values::Values;
 use crate::sys::document::Node;
 use crate::sys::error::{Error, Result};
-use crate::sys::text::identifier;
+use crate::sys::text::{identifier, is_identifier};
 
 keys! { KEYS:
     /// A folder, relative to the plan.
@@ -17,11 +18,16 @@ keys! { KEYS:
     GIT = "git": Kind::Text;
     /// A full commit hash.
     REV = "rev": Kind::Narrowed(&Kind::Text, r#"{"pattern": "^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$"}"#);
+    /// The variable that names the folder, such as DEP_SPPARK_ROOT. The files are not locked.
+    ENV = "env": Kind::Text;
+    /// A folder below OUT_DIR that build.rs writes. The files are not locked.
+    OUT_DIR = "out_dir": Kind::Text;
 }
 
 pub(super) const KIND: Kind = Kind::Narrowed(
     &Kind::Table(&[KEYS]),
-    r#"{"oneOf": [{"required": ["path"]}, {"required": ["git"]}],
+    r#"{"oneOf": [{"required": ["path"]}, {"required": ["git"]},
+                  {"required": ["env"]}, {"required": ["out_dir"]}],
         "dependencies": {"git": ["rev"], "rev": ["git"]}}"#,
 );
 
@@ -32,6 +38,11 @@ pub enum Tree {
         url: String,
         revision: Revision,
     },
+    /// The folder `below` the one that `variable` names. The lock does not hold its files.
+    Supplied {
+        variable: String,
+        below: SourcePath,
+    },
 }
 
 impl Tree {
@@ -40,13 +51,41 @@ impl Tree {
             return Err(node.expected("a tree name of letters, digits, `_` and `-`"));
         }
         let table = Values::of(node);
-        match (table.get(PATH), table.get(GIT), table.get(REV)) {
-            (Some(path), None, None) => Ok(Self::Path(path.text()?.into())),
-            (None, Some(url), Some(rev)) => {
+        match (table.get(PATH), table.get(GIT), table.get(REV), table.get(ENV), table.get(OUT_DIR))
+        {
+            (Some(path), None, None, None, None) => Ok(Self::Path(path.text()?.into())),
+            (None, Some(url), Some(rev), None, None) => {
                 Ok(Self::Git { url: url.string()?, revision: rev.parsed()? })
             }
-            _ => Err(node.expected("either `path`, or `git` with `rev`")),
+            (None, None, None, Some(variable), None) => Self::read_variable(variable),
+            (None, None, None, None, Some(dir)) => Self::read_out_dir(dir),
+            _ => Err(node.expected("either `path`, or `git` with `rev`, or `env`, or `out_dir`")),
         }
+    }
+
+    fn read_variable(node: &Node) -> Result<Self> {
+        match node.text()? {
+            "OUT_DIR" => Err(node.expected("another variable").help("use `out_dir = \"FOLDER\"`")),
+            name if !is_identifier(name) => Err(node.expected("a variable's name, without `$`")),
+            name => Ok(Self::Supplied { variable: name.to_owned(), below: SourcePath::default() }),
+        }
+    }
+
+    /// The top of `OUT_DIR` also holds opsmith's output, which must not become an input.
+    fn read_out_dir(node: &Node) -> Result<Self> {
+        match node.text()?.parse::<SourcePath>() {
+            Ok(below)
+                if below.tree().is_none()
+                    && !matches!(below.relative().split('/').next(), Some("" | "opsmith")) =>
+            {
+                Ok(Self::Supplied { variable: "OUT_DIR".to_owned(), below })
+            }
+            _ => Err(node.expected("a folder of its own below OUT_DIR, such as \"generated\"")),
+        }
+    }
+
+    pub fn is_supplied(&self) -> bool {
+        matches!(self, Self::Supplied { .. })
     }
 
     /// The environment variable that names another folder for the tree `name`.

@@ -133,8 +133,8 @@ pub struct Effects {
 impl Effects {
     pub(super) fn read(table: Values) -> Result<Self> {
         Ok(Self {
-            sources: read_package_patterns(table, SOURCES)?,
-            exclude: read_package_patterns(table, EXCLUDE)?,
+            sources: table.list(SOURCES)?,
+            exclude: table.list(EXCLUDE)?,
             defines: table.list(DEFINES)?,
             flags: table.flags(FLAGS),
             link: table.list(LINK)?,
@@ -147,18 +147,6 @@ impl Effects {
         let Self { sources: _, exclude, defines, flags, link, cfg } = self;
         exclude.len() + defines.len() + flags.0.len() + link.len() + cfg.len() == 0
     }
-}
-
-fn read_package_patterns(table: Values, key: &Key) -> Result<Vec<Pattern>> {
-    let mut patterns = Vec::new();
-    for item in table.items(key) {
-        let pattern: Pattern = item.parsed()?;
-        if pattern.tree().is_some() {
-            return Err(item.expected("a path in the package, since a tree holds only headers"));
-        }
-        patterns.push(pattern);
-    }
-    Ok(patterns)
 }
 
 /// A library's name, without `lib` or an extension.

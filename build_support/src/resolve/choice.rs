@@ -7,7 +7,8 @@ use super::resolver::{
 use crate::backend::Backend;
 use crate::bundle::{Bundle, BundleFolders, Manifest};
 use crate::cargo::Target;
-use crate::lock::{Lock, LockedBundle};
+use crate::lock::verify::Verified;
+use crate::lock::{Lock, LockedBundle, supplied};
 use crate::plan::{ArchList, Operator};
 use crate::sys::collections::{CollectVec, sort_by};
 use crate::sys::env::Env;
@@ -44,6 +45,7 @@ impl Needs {
             backend: operator.backend,
             plan_digest: locked.digest,
             bindings_digest: locked.bindings.map(|bindings| bindings.digest),
+            supplied_digest: None,
             features: operator
                 .tested_features()
                 .into_iter()
@@ -86,9 +88,10 @@ impl<'a> Alternatives<'a> {
         for &operator in operators {
             let needs = Needs::of(operator, lock, target);
             for bundle in lock.bundles.iter().filter(|bundle| bundle.operator == operator.name) {
-                let prebuilt =
-                    Some(Prebuilt { manifest: Manifest::of_locked(bundle)?, fault: None });
-                let candidate = Candidate { id: bundle.id.clone(), needs: needs.clone(), prebuilt };
+                let manifest = Manifest::of_locked(bundle)?;
+                let needs = Needs { supplied_digest: manifest.supplied_digest, ..needs.clone() };
+                let prebuilt = Some(Prebuilt { manifest, fault: None });
+                let candidate = Candidate { id: bundle.id.clone(), needs, prebuilt };
                 offered.push(Offer { operator, bundle: Some(bundle), candidate });
             }
             let candidate = Candidate { id: operator.name.clone(), needs, prebuilt: None };
@@ -108,6 +111,15 @@ impl<'a> Alternatives<'a> {
             }
             Selection::Exact(id) => candidate.id == *id,
         })
+    }
+
+    /// Requires bundles to match this build's supplied files and computed defines. Until this is
+    /// called they are assumed to match, which suits `fetch`, since it runs no build script.
+    pub fn require_supplied(&mut self, verified: &Verified) {
+        for Offer { operator, candidate, .. } in &mut self.offered {
+            let survey = &verified.surveys[&operator.name];
+            candidate.needs.supplied_digest = supplied::digest(operator, survey);
+        }
     }
 
     /// Leaves only builds from source.

@@ -7,6 +7,7 @@ use super::refusal::{describe, nothing_fits};
 use super::resolver::{HostProfile, Needs, Selection, Verdict};
 use crate::backend::Gpus;
 use crate::bundle::{Bundle, BundleFolders, Manifest};
+use crate::lock::supplied;
 use crate::lock::survey::Survey;
 use crate::lock::verify::Verified;
 use crate::plan::{Match, Operator};
@@ -65,6 +66,7 @@ impl<'a> Decider<'a> {
     }
 
     pub fn judge(&self, module: &mut Alternatives<'a>) -> Result<Judgement<'a>> {
+        module.require_supplied(self.verified);
         let host = module.profile(self.machine)?;
         let (verdicts, choice) = module.choose(&host, self.bundles);
         let provider = match choice {
@@ -102,6 +104,7 @@ impl<'a> Decider<'a> {
             gpus > 1 && operator.when.iter().any(|when| when.matching == Some(Match::Any));
         manifest.native_only =
             may_be_partial || settled.sources.values().any(|own| own.len() != gpus);
+        manifest.supplied_digest = supplied::digest(operator, survey);
         manifest.uses_cpp = builder.uses_cpp(&settled);
         manifest.cfg = settled.cfg.clone();
         manifest.link = settled.link.clone();

@@ -20,6 +20,13 @@ pub struct Env {
     vacancies: Mutex<Vec<PathBuf>>,
 }
 
+/// The copy starts with no record of what was read.
+impl Clone for Env {
+    fn clone(&self) -> Self {
+        Self { variables: self.variables.clone(), ..Self::default() }
+    }
+}
+
 impl Env {
     pub fn from_process() -> Self {
         let mut env = Self::default();

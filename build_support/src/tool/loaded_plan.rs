@@ -10,6 +10,7 @@ use crate::lock::verify::{Verified, compare, table, verify};
 use crate::lock::write::{Draft, Regenerate};
 use crate::lock::{self, Lock, LockedOperator};
 use crate::plan::Plan;
+use crate::script::ScriptInputs;
 use crate::sys::env::Env;
 use crate::sys::error::{Error, Result};
 
@@ -28,6 +29,13 @@ impl LoadedPlan {
     pub fn new(plan: Plan) -> Result<Self> {
         let env = Env::from_process();
         Ok(Self { roots: Roots::find(&plan, &env), cache: Cache::open(&env, None)?, plan })
+    }
+
+    /// Looks for the trees again, with the variables that the package's build script has.
+    pub fn find_trees(&mut self, script: &ScriptInputs) {
+        let mut env = Env::from_process();
+        script.set_variables(&mut env);
+        self.roots = Roots::find(&self.plan, &env);
     }
 
     /// Works out the lock that the plan and its files call for. It writes nothing.
@@ -50,9 +58,12 @@ impl LoadedPlan {
         let Self { plan, roots, cache } = self;
         let mut as_published = roots.clone();
         let mut differs = false;
-        for name in plan.trees.keys() {
+        for (name, tree) in &plan.trees {
             let copy = plan.root().join(Roots::vendored(name));
-            if copy.is_dir() && roots.tree(name).is_ok_and(|used| used != copy) {
+            if !tree.is_supplied()
+                && copy.is_dir()
+                && roots.tree(name).is_ok_and(|used| used != copy)
+            {
                 as_published.set_tree(name, copy);
                 differs = true;
             }
@@ -78,7 +89,10 @@ impl LoadedPlan {
             let found = LockedOperator::of(operator, &survey);
             let is_otherwise_same =
                 found.settings == locked.settings && found.files().eq(locked.files());
-            if survey.absent_tree.is_none() && is_otherwise_same && found.trees != locked.trees {
+            if survey.for_lock().absent_tree.is_none()
+                && is_otherwise_same
+                && found.trees != locked.trees
+            {
                 return Err(Error::new(format!("a tree of `{}` is not the one in {}", operator.name, lock::FILE))
                     .details(table(&compare(locked, &found, roots)))
                     .help("if the download was edited, run `cargo opsmith cache clear --downloads` and fetch again")

@@ -1,7 +1,7 @@
 //! Judges candidates without building anything, for `select` and `fetch`.
 
-use super::LoadedPlan;
 use crate::bundle::{self, BundleFolders};
+use crate::lock::roots::Roots;
 use crate::lock::verify::verify;
 use crate::lock::{Lock, LockedBundle};
 use crate::pipeline::Context;
@@ -26,11 +26,12 @@ pub struct JudgedModule {
 
 /// Judges every candidate for the `described` machine, or else for this one.
 pub fn judge_modules(
-    LoadedPlan { plan, roots, cache }: &LoadedPlan,
     context: &Context,
     described: Option<&HostProfile>,
 ) -> Result<Vec<JudgedModule>> {
-    let verified = verify(plan, roots, cache, &|operator| context.wants(operator))?;
+    let plan = &context.load_plan()?;
+    let roots = &Roots::find(plan, &context.env);
+    let verified = verify(plan, roots, &context.cache, &|operator| context.wants(operator))?;
     let (machine, bundles) = (&context.machine(), &BundleFolders::new(plan.root(), &context.env)?);
     let decider = Decider { verified: &verified, machine, bundles, is_skipped: false };
     let mut judged = Vec::new();
@@ -38,6 +39,7 @@ pub fn judge_modules(
         let (host, verdicts, error) = match described {
             Some(host) => {
                 let host = with_defaults(host.clone(), context, module.selection.clone());
+                module.require_supplied(&verified);
                 let verdicts = module.judge(&host);
                 let error = no_candidate_error(&module, &verdicts);
                 (host, verdicts, error)

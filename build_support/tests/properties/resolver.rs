@@ -16,6 +16,7 @@ fn candidate(rng: &mut Rng, index: usize) -> Candidate {
         backend,
         plan_digest: Digest::of("now"),
         bindings_digest: None,
+        supplied_digest: None,
         features: Vec::new(),
         supported: Supported::Any,
     };
@@ -25,6 +26,7 @@ fn candidate(rng: &mut Rng, index: usize) -> Candidate {
         backend,
         plan_digest: Digest::of(pick(rng, &["now", "now", "now", "before"])),
         bindings_digest: None,
+        supplied_digest: None,
         features: Vec::new(),
         cfg: Vec::new(),
         link: Vec::new(),

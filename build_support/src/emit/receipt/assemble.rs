@@ -3,10 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Candidate, Module, Operator, Origin, Receipt, Step, Unit, VERSION};
+use super::{Candidate, Module, Operator, Origin, Receipt, Step, Supplied, Unit, VERSION};
 use crate::backend::Backend;
 use crate::cargo::Package;
 use crate::engine::record::{StepRecord, UnitRecord};
+use crate::lock::roots::Roots;
+use crate::lock::supplied;
+use crate::lock::survey::Survey;
+use crate::plan;
 use crate::product::Product;
 use crate::resolve::decision::{Decision, FromSource, Provider};
 use crate::resolve::machine::Machine;
@@ -65,9 +69,30 @@ impl Module {
             operator: product.map(|product| Operator::new(product, units)),
             origin,
             architectures_from,
+            supplied: None,
             notes: Vec::from_iter(note.or_else(|| product?.embedded.note.clone())),
             candidates,
         }
+    }
+}
+
+impl Supplied {
+    pub(crate) fn new(operator: &plan::Operator, survey: &Survey, roots: &Roots) -> Option<Self> {
+        let mut record = Self {
+            digest: supplied::digest(operator, survey)?.to_string(),
+            defines: strings(&operator.computed_defines),
+            trees: Default::default(),
+            files: Default::default(),
+        };
+        for name in &operator.supplied_trees {
+            if let Ok(dir) = roots.tree(name) {
+                record.trees.insert(name.clone(), dir.display().to_string());
+            }
+        }
+        for path in &supplied::reached(operator, survey) {
+            record.files.insert(path.to_string(), survey.files[path].sha256.to_string());
+        }
+        Some(record)
     }
 }
 

@@ -77,6 +77,17 @@ json_objects! {
         pub units: Vec<Unit>,
     }
 
+    /// What an operator took that the lock does not hold.
+    pub struct Supplied {
+        /// Covers the defines and the files. A bundle must have the same digest.
+        pub digest: String,
+        pub defines: Vec<String>,
+        /// Each supplied tree's folder, by the tree's name.
+        pub trees: Map<String, String>,
+        /// Each supplied file's SHA-256, by its path as `@TREE/...`.
+        pub files: Map<String, String>,
+    }
+
     /// A source build or a bundle that could have provided a Rust module.
     pub struct Candidate {
         pub id: String,
@@ -141,6 +152,7 @@ pub struct Module {
     pub operator: Option<Operator>,
     pub origin: Origin,
     pub architectures_from: Option<String>,
+    pub supplied: Option<Supplied>,
     pub notes: Vec<String>,
     pub candidates: Vec<Candidate>,
 }
@@ -152,6 +164,7 @@ impl ToJson for Module {
         json["module"] = self.module.to_json();
         json["origin"] = self.origin.to_json();
         json["architectures_from"] = self.architectures_from.to_json();
+        json["supplied"] = self.supplied.to_json();
         json["notes"] = self.notes.to_json();
         json["candidates"] = self.candidates.to_json();
         json

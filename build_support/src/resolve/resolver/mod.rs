@@ -41,6 +41,8 @@ pub struct Needs {
     pub plan_digest: Digest,
     /// The digest of its bindings, if it has any.
     pub bindings_digest: Option<Digest>,
+    /// The digest of its supplied files and computed defines, if it takes any.
+    pub supplied_digest: Option<Digest>,
     /// The enabled features among those that its `when` blocks test, sorted.
     pub features: Vec<String>,
     /// The GPUs that the operator is meant for. A bundle need not run on others.
@@ -153,6 +155,11 @@ impl Verdict {
             expected,
             actual,
         });
+        self.require_equal(
+            &needs.supplied_digest,
+            &manifest.supplied_digest,
+            |expected, actual| Rejection::SuppliedMismatch { expected, actual },
+        );
         self.require_equal(&needs.features, &manifest.features, |expected, actual| {
             Rejection::FeatureMismatch { expected, actual }
         });

@@ -20,6 +20,8 @@ pub enum CandidateRejection {
     PlanMismatch { expected: Digest, actual: Digest },
     /// Built against other bindings, or in another bundle format.
     AbiMismatch { expected: String, actual: String },
+    /// Built from other supplied files, or with other computed defines.
+    SuppliedMismatch { expected: Option<Digest>, actual: Option<Digest> },
     /// Built with other Cargo features, among those that the plan tests.
     FeatureMismatch { expected: Vec<String>, actual: Vec<String> },
     /// Built for another operating system than Cargo's target.
@@ -78,6 +80,9 @@ impl fmt::Display for CandidateRejection {
             Self::AbiMismatch { expected, actual } => {
                 write!(f, "has {actual}, and this build needs {expected}")
             }
+            Self::SuppliedMismatch { .. } => f.write_str(
+                "built from other supplied files or computed defines than this build has",
+            ),
             Self::FeatureMismatch { expected, actual } => {
                 write!(
                     f,
