@@ -36,7 +36,7 @@ pub fn write(project: &Project, receipt: &Receipt) -> Result<()> {
         };
         json!({
             "directory": project.package.root.to_string_lossy(),
-            "file": unit.name,
+            "file": source_of(unit),
             "arguments": arguments,
             "output": format!("{OUTPUT_DIR}{}.o", unit.name),
         })
@@ -47,6 +47,10 @@ pub fn write(project: &Project, receipt: &Receipt) -> Result<()> {
     let entries: Value =
         units.filter(|unit| !unit.name.starts_with(BINDINGS_CHECK)).map(entry).collect();
     files::update(&path, format!("{entries:#}\n")).map(drop)
+}
+
+fn source_of(unit: &Unit) -> &str {
+    unit.source.as_ref().unwrap_or(&unit.name)
 }
 
 fn is_ours(path: &Path) -> bool {
@@ -77,7 +81,7 @@ fn for_clang(unit: &Unit, toolchain: &Toolchain, stand_ins: &Path) -> Vec<String
             arguments.push(argument.clone());
         }
     }
-    arguments.extend(["-c".to_owned(), unit.name.clone()]);
+    arguments.extend(["-c".to_owned(), source_of(unit).to_owned()]);
     arguments
 }
 

@@ -29,6 +29,8 @@ pub struct Target {
     pub env: String,
     pub arch: String,
     pub static_crt: bool,
+    /// The value of `cfg(target_feature)`, separated by commas.
+    target_features: String,
     /// The variables of the enabled features, such as `CARGO_FEATURE_FP8`.
     features: Set<String>,
 }
@@ -44,6 +46,7 @@ impl Target {
             env: optional("CARGO_CFG_TARGET_ENV"),
             arch: from_cargo(env, "CARGO_CFG_TARGET_ARCH")?,
             static_crt: optional("CARGO_CFG_TARGET_FEATURE").split(',').any(|f| f == "crt-static"),
+            target_features: optional("CARGO_CFG_TARGET_FEATURE"),
             features: Set::from_iter(features.map(str::to_owned)),
         })
     }
@@ -59,6 +62,10 @@ impl Target {
 
     pub fn is_msvc(&self) -> bool {
         self.env == "msvc"
+    }
+
+    pub fn has_target_feature(&self, feature: &str) -> bool {
+        self.target_features.split(',').any(|enabled| enabled == feature)
     }
 
     pub fn has_feature(&self, feature: &str) -> bool {

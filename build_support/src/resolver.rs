@@ -46,6 +46,7 @@ impl Needs {
             bindings_digest: None,
             supplied_digest: None,
             features,
+            target_features: Vec::new(),
             supported,
         }
     }

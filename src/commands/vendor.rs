@@ -86,8 +86,11 @@ impl Vendor {
             contents.insert(path.relative().to_owned(), files::read(&loaded.roots.on_disk(path)?)?);
         }
         let headers = contents.len();
-        for dir in
-            verified.operators.iter().flat_map(|operator| &operator.include_dirs).filter(in_tree)
+        for dir in verified
+            .operators
+            .iter()
+            .flat_map(|operator| operator.all_include_dirs())
+            .filter(in_tree)
         {
             if !contents.keys().any(|path| Path::new(path).starts_with(dir.relative())) {
                 let path = format!("{}/{}", dir.relative(), PLACEHOLDER.0);

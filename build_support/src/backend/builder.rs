@@ -30,6 +30,8 @@ use crate::sys::process::Invocation;
 pub struct Description {
     /// Its own keys in an operator's table.
     pub keys: Keys,
+    /// Those of `keys` that a `when` block may set too. Units read them from `Job::settings`.
+    pub conditional_keys: Keys,
     /// The flags of its compiler that a plan may not pass.
     pub reserved_flags: Reserved,
     /// The extensions of the sources that it takes.
@@ -52,6 +54,7 @@ impl Description {
     /// For a back end to start from.
     pub const USUAL: Self = Self {
         keys: &[],
+        conditional_keys: &[],
         reserved_flags: Reserved::NONE,
         extensions: &[],
         compiles_sources: true,

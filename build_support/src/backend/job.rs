@@ -5,8 +5,8 @@ use crate::bundle::Manifest;
 use crate::engine::sandbox::{Sandbox, View};
 use crate::engine::toolchain::Toolchain;
 use crate::engine::unit::{self, Unit};
-use crate::plan::{Operator, SourcePath};
-use crate::resolve::conditions::Settled;
+use crate::plan::{Operator, Settings, SourcePath, unit_name};
+use crate::resolve::conditions::{Compile, Settled};
 use crate::resolve::machine::Machine;
 use crate::sys::digest::{Fingerprint, fingerprint};
 use crate::sys::error::{Error, Result};
@@ -15,6 +15,8 @@ use crate::sys::error::{Error, Result};
 pub struct Job<'a> {
     pub operator: &'a Operator,
     pub settled: &'a Settled,
+    /// The settings that all sources share, or after [`Job::for_compile`] those of one compile.
+    pub settings: &'a Settings,
     pub manifest: &'a Manifest,
     pub sandbox: &'a Sandbox<'a>,
     pub machine: &'a Machine<'a>,
@@ -36,7 +38,11 @@ impl<'a> Job<'a> {
         self.operator.backend.builder()
     }
 
-    /// A unit for each source, in the order of their paths.
+    pub fn for_compile(self, compile: &'a Compile) -> Self {
+        Self { settings: &compile.settings, ..self }
+    }
+
+    /// A unit for each of the operator's compiles, in their order.
     pub fn units(self) -> Result<Vec<Unit<'a>>> {
         if self.is_for_bundle
             && let Some(variable) = self.builder().variable_with_flags(self.machine.env)
@@ -45,8 +51,9 @@ impl<'a> Job<'a> {
                 .help("unset it while packing, or move the flags into the plan"));
         }
         let mut units = Vec::new();
-        for (source, gpus) in &self.settled.sources {
-            units.push(self.builder().unit(self, source, gpus)?);
+        for compile in &self.settled.compiles {
+            let job = self.for_compile(compile);
+            units.push(self.builder().unit(job, &compile.source, &compile.gpus)?);
         }
         Ok(units)
     }
@@ -54,7 +61,7 @@ impl<'a> Job<'a> {
     /// A unit of this operator, with no steps and no outputs yet.
     pub fn new_unit(self, toolchain: &'a Toolchain, name: String) -> Unit<'a> {
         let mut unit = Unit::new(self.sandbox, toolchain, name, self.rules, self.machine.target);
-        unit.user_flags.extend_from_slice(&self.settled.flags);
+        unit.user_flags.extend_from_slice(&self.settings.flags);
         unit
     }
 
@@ -65,14 +72,15 @@ impl<'a> Job<'a> {
         source: &SourcePath,
         extension: &str,
     ) -> Unit<'a> {
-        let mut unit = self.new_unit(toolchain, source.to_string());
+        let mut unit = self.new_unit(toolchain, unit_name(source, &self.settings.instance));
+        unit.source = Some(source.clone());
         unit.add_output(source.stem(), extension);
         self.sandbox.describe(source, &mut unit.key_inputs);
         unit
     }
 
     /// This operator's own among the `units` of all operators. The first ones are those of its
-    /// sources, in order.
+    /// compiles, in order.
     pub fn own<'u>(self, units: &'u [Unit<'u>]) -> Vec<&'u Unit<'u>> {
         let mut own = Vec::new();
         for unit in units {
@@ -90,7 +98,7 @@ impl<'a> Job<'a> {
     /// `-I` for each include folder, as the sandbox or the package has it.
     pub fn include_flags(self, view: View) -> Vec<String> {
         let mut flags = Vec::new();
-        for dir in &self.operator.include_dirs {
+        for dir in &self.settings.include_dirs {
             flags.push(format!("-I{}", self.sandbox.spell(dir, view)));
         }
         flags

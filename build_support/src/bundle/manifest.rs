@@ -30,6 +30,8 @@ pub struct Manifest {
     pub supplied_digest: Option<Digest>,
     /// The enabled features among those that its `when` blocks test, sorted.
     pub features: Vec<String>,
+    /// The enabled target features among those that its `when` blocks test, sorted.
+    pub target_features: Vec<String>,
     /// The cfgs that the conditions in force set.
     pub cfg: Vec<Cfg>,
     /// The libraries that the conditions in force link.
@@ -67,6 +69,7 @@ impl Manifest {
         manifest.bindings_digest = needs.bindings_digest;
         manifest.supplied_digest = needs.supplied_digest;
         manifest.features = needs.features;
+        manifest.target_features = needs.target_features;
         manifest.target = target.triple.clone();
         manifest.os = target.os.clone();
         manifest.arch = target.arch.clone();
@@ -81,6 +84,7 @@ impl Manifest {
             bindings_digest: None,
             supplied_digest: None,
             features: Vec::new(),
+            target_features: Vec::new(),
             cfg: Vec::new(),
             link: Vec::new(),
             target: String::new(),
@@ -124,6 +128,7 @@ impl Manifest {
         manifest.bindings_digest = table.optional("bindings_digest", Node::parsed)?;
         manifest.supplied_digest = table.optional("supplied_digest", Node::parsed)?;
         manifest.features = table.list("features", Node::string)?;
+        manifest.target_features = table.list("target_features", Node::string)?;
         manifest.cfg = table.list("cfg", Node::parsed)?;
         manifest.link = table.list("link", Node::parsed)?;
         manifest.target = table.required("target")?.string()?;
@@ -167,6 +172,7 @@ impl Manifest {
         add("rocm", quoted_list(&self.rocm));
         add("supplied_digest", self.supplied_digest.map(quoted).unwrap_or_default());
         add("target", quoted(&self.target));
+        add("target_features", quoted_list(&self.target_features));
         add("toolkit", optional(self.toolkit));
         add("uses_cpp", self.uses_cpp.to_string());
         add("uses_cudart", self.uses_cudart.to_string());

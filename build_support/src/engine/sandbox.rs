@@ -185,7 +185,7 @@ impl<'a> Sandbox<'a> {
                 format!("{path} is not locked: if it is meant, add it to `headers` in the plan");
             files::write(&inside(path), format!("#error {message:?}\n"))?;
         }
-        for dir in self.operator.include_dirs.iter().chain(&self.survey.detours) {
+        for dir in self.operator.all_include_dirs().into_iter().chain(&self.survey.detours) {
             files::create_dir(&inside(dir))?;
         }
         Ok(())

@@ -61,7 +61,7 @@ impl SourceLayout {
         // The lock has every file that a locked file includes by name. But a system header can find
         // other headers in the include folders, and an `#include MACRO` can reach any file.
         let mut searchable = String::new();
-        for dir in &operator.include_dirs {
+        for dir in operator.all_include_dirs() {
             searchable += &add(dir, &is_header);
         }
         let mut description = searchable.clone();

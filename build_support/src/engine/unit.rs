@@ -7,6 +7,7 @@ use super::sandbox::{SCRATCH, Sandbox};
 use super::toolchain::{Toolchain, processor_if_native};
 use crate::cache::key::KeyInputs;
 use crate::cargo::Target;
+use crate::plan::SourcePath;
 use crate::sys::digest::{Fingerprint, fingerprint};
 use crate::sys::error::Result;
 use crate::sys::process::Invocation;
@@ -37,8 +38,10 @@ pub struct Unit<'a> {
     pub cpp_compiler: Option<PathBuf>,
     /// Header folders that the unit may read in addition to the toolchain's folders.
     pub more_include_roots: Vec<PathBuf>,
-    /// The path of the unit's source, or a description of the unit's job.
+    /// The path of the unit's source with its instance, or a description of the unit's job.
     pub name: String,
+    /// The source that the unit compiles, if it compiles one.
+    pub source: Option<SourcePath>,
     /// The folder in the sandbox for the unit's intermediate files and outputs.
     pub dir: String,
     /// Everything that decides the outputs, apart from the system's headers.
@@ -220,6 +223,7 @@ impl<'a> Unit<'a> {
             cpp_compiler: None,
             outputs: Vec::new(),
             name,
+            source: None,
             dir,
             key_inputs,
             by_hand: Invocation::default(),

@@ -1,6 +1,6 @@
 //! What is on disk now: an operator's sources, and every file that they can reach.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::memo::{Facts, Memo};
@@ -9,7 +9,7 @@ use super::scan::{Include, Style, scan};
 use super::{detour, walk};
 use crate::cache::Cache;
 use crate::plan::{Operator, Pattern, Plan, SourcePath};
-use crate::sys::collections::{Map, Set, sort};
+use crate::sys::collections::{CollectVec, Map, Set, sort};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 
@@ -108,7 +108,7 @@ impl<'a> Surveyor<'a> {
                 survey.absent_tree.get_or_insert(error);
             }
         }
-        for dir in &operator.include_dirs {
+        for dir in operator.all_include_dirs() {
             match self.on_disk(dir) {
                 Some(path) if !path.is_dir() => survey.problems.push(
                     Error::new(format!(
@@ -157,7 +157,7 @@ impl<'a> Surveyor<'a> {
 
         survey.extra = graph.closure(extra_numbers);
         survey.detours = graph.detours;
-        let mut dirs = operator.include_dirs.clone();
+        let mut dirs = operator.all_include_dirs().into_iter().cloned().collect_vec();
         for path in graph.numbers.keys() {
             if let Some(facts) = self.facts(path)? {
                 survey.files.insert(path.clone(), facts);
@@ -220,15 +220,26 @@ impl<'a> Surveyor<'a> {
                 candidates.insert(path.clone());
             }
         }
+        for instances in &operator.instances {
+            let source = std::slice::from_ref(&instances.source);
+            for path in &self.expand_all(operator, source, survey)? {
+                sources.insert(path.clone());
+                candidates.insert(path.clone());
+            }
+        }
         for effects in operator.effects() {
-            for pattern in &effects.exclude {
-                let is_used = match pattern.literal() {
-                    Some(path) => candidates.contains(path),
-                    None => candidates.iter().any(|path| pattern.matches(path)),
-                };
-                if !is_used && self.top_of(pattern).is_some() {
-                    survey.problems.push(unmatched(operator, pattern));
-                }
+            for pattern in self.idle(&effects.exclude, &candidates) {
+                survey.problems.push(unmatched(operator, pattern));
+            }
+        }
+        for when in &operator.when {
+            for pattern in self.idle(&[&when.tests.files[..], &when.not.files].concat(), &sources) {
+                let message = format!(
+                    "`{pattern}` in `files` matches no source of operator `{}`",
+                    operator.name
+                );
+                let remedy = "correct or remove it; a header gets the settings of the source that includes it";
+                survey.problems.push(Error::new(message).help(remedy));
             }
         }
         let is_complete = self.hidden.is_empty() && survey.absent_tree.is_none();
@@ -240,6 +251,21 @@ impl<'a> Surveyor<'a> {
             check_source(operator, source)?;
         }
         Ok(sources)
+    }
+
+    /// Those of `patterns` that match none of `paths`, although their tree is there.
+    fn idle<'p>(&self, patterns: &'p [Pattern], paths: &Set<SourcePath>) -> Vec<&'p Pattern> {
+        let mut idle = Vec::new();
+        for pattern in patterns {
+            let is_used = match pattern.literal() {
+                Some(path) => paths.contains(path),
+                None => paths.iter().any(|path| pattern.matches(path)),
+            };
+            if !is_used && self.top_of(pattern).is_some() {
+                idle.push(pattern);
+            }
+        }
+        idle
     }
 
     fn expand_all(
@@ -277,7 +303,13 @@ impl<'a> Surveyor<'a> {
         // Git, `cargo package` and `vendor` drop the folder `a` if only `a/../b.h` needs it. So a
         // file behind a missing folder still counts, unless another file is found.
         let (mut found, mut past_missing_folder) = (Vec::new(), None);
-        for dir in include.search_dirs(from, &operator.include_dirs) {
+        let mut dirs = include.search_dirs(from, &operator.include_dirs).collect_vec();
+        // The folders of `when` blocks come last. Any of them may be the first that a build has.
+        let unconditional = dirs.len();
+        for when in operator.when.iter().filter(|_| !Path::new(&include.name).has_root()) {
+            dirs.extend_from_slice(&when.include_dirs);
+        }
+        for (index, dir) in dirs.into_iter().enumerate() {
             if self.is_hidden(&dir) {
                 continue;
             }
@@ -297,7 +329,7 @@ impl<'a> Surveyor<'a> {
                 }
                 _ => {}
             }
-            if !found.is_empty() && include.style != Style::Next {
+            if !found.is_empty() && index < unconditional && include.style != Style::Next {
                 break;
             }
         }

@@ -85,6 +85,7 @@ impl<'a> Pipeline<'a> {
         Job {
             operator,
             settled,
+            settings: &settled.shared,
             manifest,
             sandbox,
             machine: self.machine,
@@ -145,8 +146,8 @@ impl<'a> Pipeline<'a> {
         made.archives.write(&made.products, &self.verified.bindings, self.machine)?;
         let archives = made.products.iter().filter_map(|it| it.archive.as_deref()).collect_vec();
         // Where a `when` block leaves a source out, its functions are meant to be absent.
-        let is_whole = |FromSource { operator, survey, settled, .. }: &&FromSource| {
-            operator.output == Output::Archive && settled.sources.len() == survey.units.len()
+        let is_whole = |FromSource { operator, settled, .. }: &&FromSource| {
+            operator.output == Output::Archive && settled.has_every_source
         };
         Error::all(self.sources().filter(is_whole).filter_map(|FromSource { operator, .. }| {
             let product = made.products.iter().find(|it| it.operator.name == operator.name)?;

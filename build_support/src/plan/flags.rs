@@ -1,7 +1,7 @@
 //! Flags that a plan passes through to a compiler, and the flags that it may not pass.
 
 use super::key::visit_keys;
-use super::operator;
+use super::{operator, when};
 use crate::backend::Backend;
 use crate::sys::document::{Node, Value};
 use crate::sys::error::{Error, Result};
@@ -29,8 +29,7 @@ impl Reserved {
 
     // Remedies that several compilers share.
     pub const OUTPUTS: &str = "opsmith names the outputs";
-    pub const PHASES: &str =
-        "opsmith decides where the compiler stops; `output` chooses among the results";
+    pub const PHASES: &str = "opsmith decides where the compiler stops";
     pub const INCLUDES: &str = "`#include` the file from the source, so that it is locked";
     pub const DEPENDENCIES: &str = "opsmith tracks dependencies itself";
     pub const COMMANDS: &str = "the receipt in OUT_DIR lists every command";
@@ -117,7 +116,9 @@ impl Flags {
 /// What to do instead of passing `flag`, if opsmith owns it.
 fn remedy_for_owned(flag: &str) -> Option<String> {
     if Flags::is_architecture(flag) {
-        return Some("use `architecture`, or set OPSMITH_ARCH".to_owned());
+        return Some(
+            "use `architecture` in the operator's own table, or set OPSMITH_ARCH".to_owned(),
+        );
     }
     for backend in Backend::ALL {
         for (spellings, remedy) in backend.description().reserved_flags.others {
@@ -128,9 +129,10 @@ fn remedy_for_owned(flag: &str) -> Option<String> {
     }
     let mut owners = Vec::new();
     visit_keys(&operator::all_keys(), "", &mut |table, key| {
-        // A `when` block repeats keys of the operator.
-        if is_among(key.owns, flag) && !table.starts_with("when.") {
-            owners.push(format!("`{table}{}`", key.name));
+        if is_among(key.owns, flag) {
+            let is_conditional = when::has_key(table.split_once('.').map_or(key.name, |it| it.0));
+            let place = if is_conditional { "" } else { " in the operator's own table" };
+            owners.push(format!("`{table}{}`{place}", key.name));
         }
     });
     if owners.is_empty() { None } else { Some(format!("use {}", owners.join(" or "))) }

@@ -57,6 +57,8 @@ pub enum Kind {
     Named(&'static Kind),
     /// An operator's table. It is checked later, once `[defaults]` has been merged into it.
     Operator,
+    /// A `when` block, whose keys include some of each back end's.
+    When,
     /// A kind with further rules, given in JSON Schema. The code that reads the value enforces them.
     Narrowed(&'static Kind, &'static str),
     /// A value that only the code that reads it checks, with its JSON Schema.
@@ -152,6 +154,7 @@ impl Kind {
                 }
             }
             Self::Operator => _ = node.open_table()?,
+            Self::When => check_table(node, &super::when::all_keys())?,
             Self::Narrowed(kind, _) => kind.check(node)?,
             Self::Custom(_) => {}
         }

@@ -5,11 +5,13 @@ mod bindings;
 mod compiler;
 mod export;
 mod flags;
+mod instances;
 pub mod key;
 mod operator;
 mod path;
 #[cfg(feature = "tool")]
 mod schema;
+mod settings;
 mod tree;
 mod values;
 mod when;
@@ -21,11 +23,13 @@ pub use bindings::{BindingOptions, Derive, EnumStyle, HeaderLanguage, RustPath};
 pub use compiler::{Define, OPTIMIZATION_LEVEL};
 pub use export::Export;
 pub use flags::{Flags, Reserved, is_among};
+pub use instances::unit_name;
 use key::{Kind, check_table, keys};
 pub use operator::{Operator, Output};
 pub use path::{Pattern, SourcePath};
 #[cfg(feature = "tool")]
 pub use schema::json_schema;
+pub use settings::Settings;
 pub use tree::{Revision, Tree};
 pub use values::Values;
 pub use when::{Cfg, Effects, Library, Match, Tests, When};

@@ -3,22 +3,20 @@
 use super::architecture::{self, Architecture};
 use super::bindings::{self, BindingOptions};
 use super::compiler::Define;
+use super::instances::{self, Instances};
 use super::key::{Keys, Kind, Record, STRINGS, check_table, choices, keys, visit_keys};
 use super::path::{Pattern, SourcePath};
 use super::values::Values;
-use super::when::{self, Cfg, Effects, Library, When};
+use super::when::{self, Cfg, Effects, Library, Tests, When};
 use crate::backend::Backend;
 use crate::sys::collections::{Map, Set};
-use crate::sys::document::{Node, quoted, quoted_list};
+use crate::sys::document::{Node, quoted};
 use crate::sys::error::{Error, Result};
 use crate::sys::text::{identifier, is_identifier};
 
 keys! { KEYS:
     /// Further files to lock, for includes whose names come from a macro.
     HEADERS = "headers": STRINGS, locked_as: Some("extra_headers");
-    /// Include folders in search order. @NAME/dir is inside the tree NAME.
-    INCLUDE_DIRS = "include_dirs": STRINGS, owns: "I isystem iquote idirafter",
-        record: Record::Computed(|operator| quoted_list(&operator.include_dirs));
     /// A header to turn into Rust, or a table that also says how.
     pub(super) BINDINGS = "bindings": Kind::TextOrTable(&[bindings::KEYS]);
     /// A static archive to link, or one embedded GPU module for each source.
@@ -42,7 +40,9 @@ keys! { KEYS:
     /// Where the operator can run.
     ARCHITECTURE = "architecture": Kind::Table(&[architecture::KEYS]), record: Record::Always;
     /// Settings that hold only for some builds.
-    WHEN = "when": Kind::List(&when::KIND);
+    WHEN = "when": Kind::List(&Kind::When);
+    /// Sources to compile once for each combination of some defines.
+    INSTANCES = "instances": Kind::List(&Kind::Table(&[instances::KEYS]));
 }
 
 keys! { UPSTREAM_KEYS:
@@ -96,7 +96,9 @@ pub struct Operator {
     pub feature: Option<String>,
     pub always: Effects,
     pub when: Vec<When>,
+    pub instances: Vec<Instances>,
     pub headers: Vec<Pattern>,
+    /// The include folders that every source has.
     pub include_dirs: Vec<SourcePath>,
     pub bindings: Option<SourcePath>,
     pub binding_options: BindingOptions,
@@ -110,7 +112,7 @@ pub struct Operator {
     /// The defines that build.rs added. The last `when` block applies them.
     pub computed_defines: Vec<Define>,
     /// The operator's checked table, with `[defaults]` merged in. Back ends read their keys from it.
-    table: Node,
+    pub(super) table: Node,
     /// Every setting as the lock records it, in canonical TOML.
     pub settings: Map<String, String>,
 }
@@ -125,13 +127,7 @@ impl Operator {
         }
         let mut when = Vec::new();
         for block in values.items(WHEN) {
-            when.push(When::read(Values::of(block))?);
-        }
-        let mut include_dirs = Vec::new();
-        for item in values.items(INCLUDE_DIRS) {
-            let dir: SourcePath = item.parsed()?;
-            dir.check_for_command_line().map_err(|error| item.locate(error))?;
-            include_dirs.push(dir);
+            when.push(When::read(block)?);
         }
         let (bindings, binding_options) = BindingOptions::read(values.get(BINDINGS))?;
         let mut operator = Self {
@@ -141,8 +137,9 @@ impl Operator {
             feature: values.written(FEATURE),
             always: Effects::read(values)?,
             when,
+            instances: Instances::read_all(values.items(INSTANCES))?,
             headers: values.list(HEADERS)?,
-            include_dirs,
+            include_dirs: when::read_include_dirs(values)?,
             bindings,
             binding_options,
             output: values.word(OUTPUT),
@@ -157,8 +154,14 @@ impl Operator {
             settings: Map::new(),
             table,
         };
-        if operator.effects().all(|effects| effects.sources.is_empty()) {
+        if operator.instances.is_empty() && operator.effects().all(|it| it.sources.is_empty()) {
             return Err(operator.refuse("has no sources", "add `sources = [\"kernels/*.cu\"]`"));
+        }
+        if !operator.backend.description().compiles_sources
+            && (!operator.instances.is_empty() || operator.when.iter().any(When::tests_files))
+        {
+            let problem = "is one program, so its sources cannot have settings of their own";
+            return Err(operator.refuse(problem, "make one operator for each case"));
         }
         for backend in Backend::ALL {
             backend.builder().check_settings(&operator)?;
@@ -169,7 +172,7 @@ impl Operator {
 
     /// Adds defines from build.rs as a block that always holds. The lock's settings stay as they are.
     pub fn add_computed_defines(&mut self, defines: Vec<Define>) -> Result<()> {
-        let mut block = When::read(Values::NONE)?;
+        let mut block = When::read(&self.table.only(&[]))?;
         block.effects.defines.clone_from(&defines);
         self.when.push(block);
         self.computed_defines = defines;
@@ -225,26 +228,62 @@ impl Operator {
         [marker(identifier(&self.name)), marker(self.module())]
     }
 
-    /// The features that its `when` blocks test.
+    /// The Cargo features that its `when` blocks test.
     pub fn tested_features(&self) -> Set<&String> {
-        let mut features = Set::new();
+        self.tested(|tests| &tests.feature)
+    }
+
+    /// The target features that its `when` blocks test.
+    pub fn tested_target_features(&self) -> Set<&String> {
+        self.tested(|tests| &tests.target_feature)
+    }
+
+    fn tested(&self, test: fn(&Tests) -> &Vec<String>) -> Set<&String> {
+        let mut names = Set::new();
         for when in &self.when {
-            features.extend(&when.tests.feature);
-            features.extend(&when.not.feature);
+            names.extend(test(&when.tests));
+            names.extend(test(&when.not));
         }
-        features
+        names
+    }
+
+    /// The include folders of every source, followed by those of each `when` block.
+    pub fn all_include_dirs(&self) -> Vec<&SourcePath> {
+        let mut dirs = Vec::new();
+        dirs.extend(&self.include_dirs);
+        for when in &self.when {
+            dirs.extend(&when.include_dirs);
+        }
+        dirs
+    }
+
+    /// The matrix's defines for each compile of `source`. A source without instances is compiled
+    /// once, with none.
+    pub fn instances_of(&self, source: &SourcePath) -> Vec<&[Define]> {
+        let mut found = Vec::new();
+        for instances in &self.instances {
+            if instances.source.matches(source) {
+                for defines in &instances.combinations {
+                    found.push(defines.as_slice());
+                }
+            }
+        }
+        if found.is_empty() { vec![&[]] } else { found }
     }
 
     /// The outside trees that its paths name.
     pub fn trees(&self) -> Set<&str> {
         let mut trees = Set::new();
-        for dir in &self.include_dirs {
+        for dir in self.all_include_dirs() {
             trees.extend(dir.tree());
         }
         for effects in self.effects() {
             for source in &effects.sources {
                 trees.extend(source.tree());
             }
+        }
+        for instances in &self.instances {
+            trees.extend(instances.source.tree());
         }
         for header in &self.headers {
             trees.extend(header.tree());

@@ -4,7 +4,7 @@ use jzon::{JsonValue, array, object};
 
 use super::key::{Key, Keys, Kind, STRINGS};
 use super::values::default_of;
-use super::{FILE, KEYS, operator};
+use super::{FILE, KEYS, operator, when};
 use crate::backend::Backend;
 use crate::sys::text::strings;
 
@@ -65,6 +65,7 @@ fn of_kind(kind: &Kind) -> JsonValue {
             object! { anyOf: [of_kind(item), { type: "array", items: of_kind(item) }] }
         }
         Kind::Table(groups) => of_table(groups),
+        Kind::When => of_table(&when::all_keys()),
         Kind::TextOrTable(groups) => object! { anyOf: [of_table(groups), { type: "string" }] },
         Kind::Named(value) => object! { type: "object", additionalProperties: of_kind(value) },
         // Draft 7 ignores whatever stands beside a `$ref`, such as a description.

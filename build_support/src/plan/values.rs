@@ -16,9 +16,6 @@ use crate::sys::error::{Error, Result};
 pub struct Values<'a>(Option<&'a Node>);
 
 impl<'a> Values<'a> {
-    /// A table that sets no key.
-    pub const NONE: Self = Self(None);
-
     pub fn of(table: &'a Node) -> Self {
         Self(Some(table))
     }

@@ -6,11 +6,13 @@ use std::str::FromStr;
 use super::architecture::{ARCHITECTURES, Supported};
 use super::compiler::Define;
 use super::flags::Flags;
-use super::key::{Key, Kind, Record, STRINGS, choices, keys};
+use super::key::{Key, Keys, Kind, Record, STRINGS, choices, keys};
 use super::operator::Operator;
-use super::path::Pattern;
+use super::path::{Pattern, SourcePath};
+use super::settings::compiler_tables;
 use super::values::Values;
-use crate::sys::document::quoted_list;
+use crate::backend::Backend;
+use crate::sys::document::{Node, quoted_list};
 use crate::sys::error::{Error, Result};
 use crate::sys::text::is_identifier;
 use crate::sys::version::{Range, Version};
@@ -24,6 +26,12 @@ keys! { TEST_KEYS:
     TARGET_OS = "target_os": STRINGS;
     /// Holds for these values of target_env.
     TARGET_ENV = "target_env": STRINGS;
+    /// Holds for these values of target_arch.
+    TARGET_ARCH = "target_arch": STRINGS;
+    /// Holds when one of these target features is enabled, such as avx2.
+    TARGET_FEATURE = "target_feature": STRINGS;
+    /// Holds for the sources that match one of these paths or globs.
+    FILES = "files": STRINGS;
     /// Holds when one of these Cargo features is enabled.
     FEATURE = "feature": STRINGS;
 }
@@ -36,6 +44,9 @@ keys! { pub(super) EFFECT_KEYS:
     EXCLUDE = "exclude": STRINGS;
     /// Macros, as NAME or NAME=VALUE.
     DEFINES = "defines": STRINGS, owns: "D", record: Record::Computed(record_defines);
+    /// Include folders in search order. @NAME/dir is inside the tree NAME.
+    INCLUDE_DIRS = "include_dirs": STRINGS, owns: "I isystem iquote idirafter",
+        record: Record::Computed(|operator| quoted_list(&operator.include_dirs));
     /// Further libraries to link, such as cublas.
     LINK = "link": STRINGS;
     /// Rust cfgs to set, as name or name="value".
@@ -51,7 +62,22 @@ keys! { BLOCK_KEYS:
     MATCH = "match": Match::KIND;
 }
 
-pub(super) const KIND: Kind = Kind::Table(&[TEST_KEYS, EFFECT_KEYS, BLOCK_KEYS]);
+/// The keys of back ends that a block may set.
+pub(super) fn compiler_keys() -> Vec<Keys> {
+    let mut groups = Vec::new();
+    for backend in Backend::ALL {
+        groups.push(backend.description().conditional_keys);
+    }
+    groups
+}
+
+pub(super) fn all_keys() -> Vec<Keys> {
+    [&[TEST_KEYS, EFFECT_KEYS, BLOCK_KEYS], &compiler_keys()[..]].concat()
+}
+
+pub(super) fn has_key(name: &str) -> bool {
+    all_keys().concat().iter().any(|key| key.name == name)
+}
 
 fn record_defines(operator: &Operator) -> String {
     quoted_list(&operator.always.defines)
@@ -65,6 +91,9 @@ pub struct When {
     pub not: Tests,
     pub matching: Option<Match>,
     pub effects: Effects,
+    pub include_dirs: Vec<SourcePath>,
+    /// The block's tables for compilers, such as `nvcc`.
+    pub(super) compiler_tables: Node,
 }
 
 choices! {
@@ -75,14 +104,52 @@ choices! {
 }
 
 impl When {
-    pub(super) fn read(table: Values) -> Result<Self> {
-        Ok(Self {
+    pub(super) fn read(node: &Node) -> Result<Self> {
+        let table = Values::of(node);
+        let block = Self {
             tests: Tests::read(table)?,
             not: Tests::read(table.table(NOT))?,
             matching: table.optional(MATCH)?,
             effects: Effects::read(table)?,
-        })
+            include_dirs: read_include_dirs(table)?,
+            compiler_tables: compiler_tables(node),
+        };
+        for key in [SOURCES, EXCLUDE, LINK, CFG] {
+            if let (Some(value), true) = (table.get(key), block.tests_files()) {
+                let message = format!("`{}` cannot differ from one source to another", key.name);
+                let error = Error::new(message).help("move it to a block that has no `files` test");
+                return Err(value.locate(error));
+            }
+        }
+        Ok(block)
     }
+
+    /// The values of the keys that back ends let a block set.
+    pub fn values(&self) -> Values<'_> {
+        Values::of(&self.compiler_tables)
+    }
+
+    pub fn tests_files(&self) -> bool {
+        !self.tests.files.is_empty() || !self.not.files.is_empty()
+    }
+
+    /// Adding sources is the only effect that can apply to some architectures and not to others.
+    pub fn only_adds_sources(&self) -> bool {
+        let Effects { sources: _, exclude, defines, flags, link, cfg } = &self.effects;
+        let lists = exclude.len() + defines.len() + flags.0.len() + link.len() + cfg.len();
+        lists + self.include_dirs.len() == 0
+            && self.compiler_tables.entries().is_ok_and(|mut tables| tables.next().is_none())
+    }
+}
+
+pub(super) fn read_include_dirs(table: Values) -> Result<Vec<SourcePath>> {
+    let mut dirs = Vec::new();
+    for item in table.items(INCLUDE_DIRS) {
+        let dir: SourcePath = item.parsed()?;
+        dir.check_for_command_line().map_err(|error| item.locate(error))?;
+        dirs.push(dir);
+    }
+    Ok(dirs)
 }
 
 /// A test that is absent or empty is skipped. A list holds if any of its entries does.
@@ -92,6 +159,9 @@ pub struct Tests {
     pub cuda: Vec<Range<Version>>,
     pub target_os: Vec<String>,
     pub target_env: Vec<String>,
+    pub target_arch: Vec<String>,
+    pub target_feature: Vec<String>,
+    pub files: Vec<Pattern>,
     pub feature: Vec<String>,
 }
 
@@ -102,6 +172,9 @@ impl Tests {
             cuda: table.list(TOOLKIT)?,
             target_os: read_names(table, TARGET_OS)?,
             target_env: read_names(table, TARGET_ENV)?,
+            target_arch: read_names(table, TARGET_ARCH)?,
+            target_feature: read_names(table, TARGET_FEATURE)?,
+            files: table.list(FILES)?,
             feature: read_names(table, FEATURE)?,
         })
     }
@@ -110,8 +183,8 @@ impl Tests {
 fn read_names(table: Values, key: &Key) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for item in table.items(key) {
-        if item.text()?.starts_with('!') {
-            let remedy = "negate a test as in `not.target_env = \"msvc\"`";
+        if item.text()?.starts_with(['!', '+', '-']) {
+            let remedy = "leave out the sign, and negate a test as in `not.target_env = \"msvc\"`";
             return Err(item.expected("a name").help(remedy));
         }
         names.push(item.string()?);
@@ -140,12 +213,6 @@ impl Effects {
             link: table.list(LINK)?,
             cfg: table.list(CFG)?,
         })
-    }
-
-    /// Adding sources is the only effect that can apply to some architectures and not to others.
-    pub fn only_adds_sources(&self) -> bool {
-        let Self { sources: _, exclude, defines, flags, link, cfg } = self;
-        exclude.len() + defines.len() + flags.0.len() + link.len() + cfg.len() == 0
     }
 }
 

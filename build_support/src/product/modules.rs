@@ -6,7 +6,8 @@ use super::Layout;
 use crate::backend::Job;
 use crate::engine::unit::Unit;
 use crate::lock::survey::Survey;
-use crate::plan::Operator;
+use crate::plan::{Operator, unit_name};
+use crate::resolve::conditions::Compile;
 use crate::sys::collections::{Map, sort};
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -21,20 +22,18 @@ pub struct Module {
 }
 
 impl Module {
-    /// A GPU module for each of an operator's sources. The modules are empty if no unit was run.
+    /// A GPU module for each of an operator's compiles. The modules are empty if no unit was run.
     pub fn all(job: Job, survey: &Survey, units: &[Unit], layout: &Layout) -> Result<Vec<Self>> {
-        let (units, names, mut modules) = (job.own(units), names(survey), Vec::new());
-        for (index, source) in survey.units.keys().enumerate() {
-            if job.settled.sources.contains_key(source) {
-                // Units and modules are both in the order of their sources' paths.
-                let unit = units.get(modules.len()).copied();
-                let bytes = match unit {
-                    Some(unit) => files::read(&job.sandbox.dir.join(&unit.outputs[0]))?,
-                    None => Vec::new(),
-                };
-                let kernels = job.builder().kernel_names(job, source, unit)?;
-                modules.push(Self::write(layout, job.operator, &names[index], &bytes, kernels)?);
-            }
+        let (units, names, mut modules) = (job.own(units), names(job.operator, survey), Vec::new());
+        for (index, Compile { source, settings, .. }) in job.settled.compiles.iter().enumerate() {
+            let unit = units.get(index).copied();
+            let bytes = match unit {
+                Some(unit) => files::read(&job.sandbox.dir.join(&unit.outputs[0]))?,
+                None => Vec::new(),
+            };
+            let kernels = job.builder().kernel_names(job, source, unit)?;
+            let name = &names[&unit_name(source, &settings.instance)];
+            modules.push(Self::write(layout, job.operator, name, &bytes, kernels)?);
         }
         Ok(modules)
     }
@@ -56,21 +55,28 @@ impl Module {
     }
 }
 
-/// A name for each of an operator's sources: its stem, or its path where stems collide.
-fn names(survey: &Survey) -> Vec<String> {
+/// A name for each unit that the operator could have, by the unit's name. It is the source's stem, or
+/// its path where stems collide, followed by the instance's defines.
+fn names(operator: &Operator, survey: &Survey) -> Map<String, String> {
     let mut stems = Map::<String, usize>::new();
     for source in survey.units.keys() {
         *stems.or_default(lower_case_identifier(source.stem())) += 1;
     }
     let mut taken =
         Names::without(&["_", "archs", "backend", "plan_digest", "self", "super", "crate"]);
-    let mut names = Vec::new();
+    let mut names = Map::new();
     for source in survey.units.keys() {
         let mut name = lower_case_identifier(source.stem());
         if stems[&name] > 1 {
             name = lower_case_identifier(&format!("{}/{}", source.parent(), source.stem()));
         }
-        names.push(taken.take(name));
+        for instance in operator.instances_of(source) {
+            let mut name = name.clone();
+            for define in instance {
+                name = lower_case_identifier(&format!("{name}_{define}"));
+            }
+            names.insert(unit_name(source, instance), taken.take(name));
+        }
     }
     names
 }

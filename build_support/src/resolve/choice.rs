@@ -10,7 +10,7 @@ use crate::cargo::Target;
 use crate::lock::verify::Verified;
 use crate::lock::{Lock, LockedBundle, supplied};
 use crate::plan::{ArchList, Operator};
-use crate::sys::collections::{CollectVec, sort_by};
+use crate::sys::collections::{CollectVec, Set, sort_by};
 use crate::sys::env::Env;
 use crate::sys::error::Result;
 
@@ -41,17 +41,16 @@ pub enum Choice<'a> {
 impl Needs {
     pub(crate) fn of(operator: &Operator, lock: &Lock, target: &Target) -> Self {
         let locked = &lock.operators[&operator.name];
+        let enabled = |tested: Set<&String>, is_enabled: fn(&Target, &str) -> bool| {
+            tested.into_iter().filter(|name| is_enabled(target, name)).cloned().collect_vec()
+        };
         Self {
             backend: operator.backend,
             plan_digest: locked.digest,
             bindings_digest: locked.bindings.map(|bindings| bindings.digest),
             supplied_digest: None,
-            features: operator
-                .tested_features()
-                .into_iter()
-                .filter(|feature| target.has_feature(feature))
-                .cloned()
-                .collect_vec(),
+            features: enabled(operator.tested_features(), Target::has_feature),
+            target_features: enabled(operator.tested_target_features(), Target::has_target_feature),
             supported: operator.architecture.supported.clone(),
         }
     }

@@ -103,7 +103,7 @@ impl<'a> Decider<'a> {
         let may_be_partial =
             gpus > 1 && operator.when.iter().any(|when| when.matching == Some(Match::Any));
         manifest.native_only =
-            may_be_partial || settled.sources.values().any(|own| own.len() != gpus);
+            may_be_partial || settled.compiles.iter().any(|own| own.gpus.len() != gpus);
         manifest.supplied_digest = supplied::digest(operator, survey);
         manifest.uses_cpp = builder.uses_cpp(&settled);
         manifest.cfg = settled.cfg.clone();

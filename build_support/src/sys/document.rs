@@ -195,6 +195,32 @@ impl Node {
         }
     }
 
+    /// A copy of this table with only the entries under `keys`.
+    pub fn only(&self, keys: &[&str]) -> Self {
+        let mut kept = Map::new();
+        if let Value::Table(entries) = &self.value {
+            for (key, entry) in entries {
+                if keys.contains(&key.as_str()) {
+                    kept.insert(key.clone(), entry.clone());
+                }
+            }
+        }
+        Self { value: Value::Table(kept), place: self.place.clone() }
+    }
+
+    /// Rewrites `key = value` as `key = [value]` for each of `keys`, in this table and those in it.
+    pub fn make_lists(&mut self, keys: &[&str]) {
+        let Value::Table(entries) = &mut self.value else { return };
+        for key in keys {
+            if let Some((_, node)) = entries.get_mut(*key) {
+                node.value = Value::List(node.items().to_vec());
+            }
+        }
+        for (_, node) in entries.values_mut() {
+            node.make_lists(keys);
+        }
+    }
+
     /// Fills in defaults from `base`. Tables are merged key by key. A list is appended to the list
     /// in `base`, unless its key is in `replaced`.
     pub fn inherit(&mut self, base: &Node, replaced: &[&str]) {

@@ -113,6 +113,7 @@ impl LoadedPlan {
             let patterns = operator.effects().flat_map(|effects| &effects.sources);
             // The paths that the plan names count too, since those files may not exist yet.
             let named = patterns
+                .chain(operator.instances.iter().map(|instances| &instances.source))
                 .chain(&operator.headers)
                 .map(|pattern| pattern.literal().cloned().unwrap_or_else(|| pattern.reach().0));
             let paths = named.chain(operator.bindings.clone());

@@ -64,10 +64,11 @@ fn not_in_package(
     let mut seen: BTreeSet<_> =
         survey.units.keys().filter(|it| is_always_built(it)).cloned().collect();
     let (mut pending, mut unknown) = (Vec::from_iter(seen.clone()), Vec::new());
+    let include_dirs = Vec::from_iter(operator.all_include_dirs().into_iter().cloned());
     while let Some(from) = pending.pop() {
         let source = files::read_source(&loaded.roots.on_disk(&from)?)?;
         for include in unconditional(&scan(&source).directives) {
-            let dirs = include.search_dirs(&from, &operator.include_dirs);
+            let dirs = include.search_dirs(&from, &include_dirs);
             let found = dirs
                 .filter_map(|dir| dir.join(&include.name))
                 .find(|it| survey.files.contains_key(it));

@@ -18,6 +18,7 @@ fn candidate(rng: &mut Rng, index: usize) -> Candidate {
         bindings_digest: None,
         supplied_digest: None,
         features: Vec::new(),
+        target_features: Vec::new(),
         supported: Supported::Any,
     };
     let archs = picks(rng, &ARCHS, 1, 4).into_iter();
@@ -28,6 +29,7 @@ fn candidate(rng: &mut Rng, index: usize) -> Candidate {
         bindings_digest: None,
         supplied_digest: None,
         features: Vec::new(),
+        target_features: Vec::new(),
         cfg: Vec::new(),
         link: Vec::new(),
         target: TARGET.into(),

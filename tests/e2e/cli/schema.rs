@@ -76,7 +76,7 @@ fn a_flag_that_a_key_sets_is_refused_with_the_name_of_that_key() {
         ("-std=c++20", "use `nvcc.std` or `cc.std`"),
         ("-O2", "use `nvcc.optimization` or `cc.optimization`"),
         ("-Xcompiler", "use `nvcc.host_flags`"),
-        ("--cudart=none", "use `cudart`"),
+        ("--cudart=none", "use `cudart` in the operator's own table"),
         ("-Iinclude", "use `include_dirs`"),
         ("-DX", "use `defines`"),
     ] {

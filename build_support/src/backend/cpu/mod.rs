@@ -24,6 +24,7 @@ impl Builder for Cpu {
     fn description(&self) -> &'static Description {
         &Description {
             keys: settings::KEYS,
+            conditional_keys: settings::KEYS,
             reserved_flags: settings::RESERVED_FLAGS,
             extensions: &["c", "cc", "cpp", "cxx"],
             rules: include_str!("units.rs"),
@@ -49,7 +50,7 @@ impl Builder for Cpu {
     }
 
     fn uses_cpp(&self, settled: &Settled) -> bool {
-        settled.sources.keys().any(|source| Language::of(source) != Some(Language::C))
+        settled.compiles.iter().any(|it| Language::of(&it.source) != Some(Language::C))
     }
 
     fn front_end<'a>(
@@ -62,7 +63,7 @@ impl Builder for Cpu {
     }
 
     fn unit<'a>(&self, job: Job<'a>, source: &SourcePath, _: &[Gpu]) -> Result<Unit<'a>> {
-        let additions = Additions { include_dirs: Vec::new(), flags: job.settled.flags.clone() };
+        let additions = Additions { include_dirs: Vec::new(), flags: job.settings.flags.clone() };
         units::unit(job, source, Language::of(source).unwrap_or(Language::Cpp), additions)
     }
 }

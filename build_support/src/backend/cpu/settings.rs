@@ -2,7 +2,7 @@
 
 use crate::backend::cuda::settings as cuda;
 use crate::plan::key::{Kind, keys};
-use crate::plan::{Flags, OPTIMIZATION_LEVEL, Operator, Reserved};
+use crate::plan::{Flags, OPTIMIZATION_LEVEL, Reserved, Settings};
 
 keys! { pub KEYS:
     /// How C, C++ and HIP sources are compiled.
@@ -43,7 +43,7 @@ pub struct CcPolicy {
     pub flags: Flags,
 }
 
-impl Operator {
+impl Settings {
     pub fn cc(&self) -> CcPolicy {
         let (cc, nvcc) = (self.values().table(CC), self.values().table(cuda::NVCC));
         let mut flags = cc.arguments(CC_KEYS);

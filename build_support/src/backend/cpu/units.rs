@@ -25,7 +25,7 @@ pub fn unit<'a>(
     let compiler = job.machine.compiler(language)?;
     let mut unit = job.unit_of_source(&compiler.toolchain, source, job.object_extension());
     unit.user_flags.extend_from_slice(&additions.flags);
-    unit.user_flags.extend_from_slice(&job.operator.cc().flags.0);
+    unit.user_flags.extend_from_slice(&job.settings.cc().flags.0);
     unit.cpp_compiler = (language == Language::Cpp).then(|| compiler.invocation.program.clone());
 
     let command = |view| {
@@ -69,7 +69,7 @@ fn flags(
     additions: &Additions,
     view: View,
 ) -> Vec<String> {
-    let policy = job.operator.cc();
+    let policy = job.settings.cc();
     let mut flags = vec![match (is_msvc, policy.optimization) {
         (true, 0) => "-Od".to_owned(),
         (true, level) => format!("-O{}", level.min(2)),
@@ -86,7 +86,7 @@ fn flags(
     }
     flags.extend(job.include_flags(view));
     flags.extend(additions.include_dirs.iter().map(|dir| format!("-I{}", dir.display())));
-    flags.extend(job.settled.defines.iter().map(|define| format!("-D{define}")));
+    flags.extend(job.settings.defines.iter().map(|define| format!("-D{define}")));
     flags.extend_from_slice(&additions.flags);
     flags.extend(policy.flags.0.iter().cloned());
     flags.retain(|flag| language == Language::C || !Flags::is_c_standard(flag));

@@ -1,11 +1,12 @@
 //! Remedies for failures of nvcc whose own message does not give one.
 
-use super::settings::{NVCC, NVCC_KEYS};
+use super::settings::{NVCC, NVCC_KEYS, RDC};
 use super::toolkit::Toolkit;
+use crate::backend::Job;
 use crate::plan::key::Kind;
-use crate::plan::{Operator, is_among};
+use crate::plan::{Output, is_among};
 
-pub fn advise(output: &str, toolkit: &Toolkit, operator: &Operator) -> Vec<String> {
+pub fn advise(output: &str, toolkit: &Toolkit, job: Job) -> Vec<String> {
     let says = |words: &str| output.contains(words);
     let (host, cuda) = (toolkit.host_compiler.display(), toolkit.version);
     let mut advice = Vec::new();
@@ -21,21 +22,28 @@ pub fn advise(output: &str, toolkit: &Toolkit, operator: &Operator) -> Vec<Strin
         advice.push("set CUDA_HOME to a newer toolkit, or NVCC_CCBIN to a compiler with an older sysroot, such as conda's".into());
     }
     if (says("Unresolved extern function") || says("is treated as a static definition"))
-        && !operator.nvcc().rdc
+        && !job.settings.nvcc().rdc
     {
-        advice.push(format!(
-            "to use device code from another file, set `nvcc.rdc = true` in operator `{}`",
-            operator.name
-        ));
+        let change = match job.operator.output {
+            Output::Archive => "set `nvcc.rdc = true` in",
+            _ => "include that file, since nothing links the GPU modules of",
+        };
+        let name = &job.operator.name;
+        advice.push(format!("to use device code from another file, {change} operator `{name}`"));
     }
     // nvcc may recommend a flag that a plan cannot pass. Name the switch that sets it.
-    let nvcc = operator.values().table(NVCC);
+    let nvcc = job.settings.values().table(NVCC);
     for word in output.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_') {
         if !word.starts_with("--") {
             continue;
         }
         for key in NVCC_KEYS {
-            if matches!(key.kind, Kind::Switch) && is_among(key.owns, word) && !nvcc.is_on(key) {
+            let is_refused = key.name == RDC.name && job.operator.output != Output::Archive;
+            if matches!(key.kind, Kind::Switch)
+                && !is_refused
+                && is_among(key.owns, word)
+                && !nvcc.is_on(key)
+            {
                 advice.push(format!("in the plan, {word} is `nvcc.{} = true`", key.name));
             }
         }

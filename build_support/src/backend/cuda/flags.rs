@@ -7,14 +7,14 @@ use crate::engine::sandbox::View;
 use crate::plan::{Define, Flags, Output};
 
 pub fn compile(job: Job, images: &[Image], view: View) -> Vec<String> {
-    let mut flags = job.operator.values().table(NVCC).arguments(NVCC_KEYS);
+    let mut flags = job.settings.values().table(NVCC).arguments(NVCC_KEYS);
     if job.is_for_bundle && job.operator.output == Output::Archive {
         add_pair(&mut flags, "-Xfatbin", "-compress-all".to_owned());
     }
     add_host_flags(&mut flags, job);
     flags.extend(job.include_flags(view));
     let is_msvc = job.machine.target.is_msvc();
-    for define in &job.settled.defines {
+    for define in &job.settings.defines {
         if matches!(view, View::Package) || !needs_header(define, is_msvc) {
             flags.push(format!("-D{}", escape(define, is_msvc)));
         }
@@ -27,7 +27,7 @@ pub fn compile(job: Job, images: &[Image], view: View) -> Vec<String> {
 /// The text of a header with the defines that cannot be on nvcc's command line, if there are any.
 pub fn defines_header(job: Job) -> Option<String> {
     let mut text = String::new();
-    for define in &job.settled.defines {
+    for define in &job.settings.defines {
         if needs_header(define, job.machine.target.is_msvc()) {
             text += &format!("#define {} {}\n", define.name(), define.value());
         }
@@ -42,7 +42,7 @@ fn needs_header(define: &Define, is_msvc: bool) -> bool {
 
 pub fn device_link(job: Job, images: &[Image]) -> Vec<String> {
     let mut flags = vec!["-dlink".to_owned()];
-    if job.operator.nvcc().debug {
+    if job.settled.compiles.iter().any(|compile| compile.settings.nvcc().debug) {
         flags.push("-G".to_owned());
     }
     add_host_flags(&mut flags, job);
@@ -61,8 +61,8 @@ pub fn device_link(job: Job, images: &[Image]) -> Vec<String> {
 
 /// `nvcc.flags`, followed by the `flags` of the `when` blocks that hold.
 fn passed_through(job: Job) -> Vec<String> {
-    let Flags(mut flags) = job.operator.nvcc().flags;
-    flags.extend_from_slice(&job.settled.flags);
+    let Flags(mut flags) = job.settings.nvcc().flags;
+    flags.extend_from_slice(&job.settings.flags);
     flags
 }
 
@@ -79,7 +79,7 @@ fn add_host_flags(flags: &mut Vec<String>, job: Job) {
         // Rust links position-independent executables, and the crate may be a cdylib.
         (false, _) => &["-fPIC"],
     };
-    let host_flags = job.operator.nvcc().host_flags;
+    let host_flags = job.settings.nvcc().host_flags;
     for flag in [own, &host_flags.split_lists()].concat() {
         add_pair(flags, "-Xcompiler", flag.replace(',', "\\,"));
     }

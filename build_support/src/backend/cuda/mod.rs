@@ -58,6 +58,7 @@ impl Builder for Cuda {
     fn description(&self) -> &'static Description {
         &Description {
             keys: settings::KEYS,
+            conditional_keys: &[settings::NVCC],
             reserved_flags: settings::RESERVED_FLAGS,
             extensions: &["cu", "c", "cc", "cpp", "cxx"],
             has_architectures: true,
@@ -203,8 +204,8 @@ impl Builder for Cuda {
 
     /// With `-x cu`, nvcc takes every source.
     fn host_language(&self, job: Job, source: &SourcePath) -> Option<Language> {
-        let all_are_cuda = Flags::choose_cuda_language(&job.operator.nvcc().flags.0)
-            || Flags::choose_cuda_language(&job.settled.flags);
+        let all_are_cuda = Flags::choose_cuda_language(&job.settings.nvcc().flags.0)
+            || Flags::choose_cuda_language(&job.settings.flags);
         Language::of(source).filter(|_| !all_are_cuda)
     }
 
@@ -226,7 +227,7 @@ impl Builder for Cuda {
             images.retain(|image| gpus.contains(&Gpu::named(image.arch())));
             return units::unit(job, source, &images);
         };
-        let policy = job.operator.nvcc();
+        let policy = job.settings.nvcc();
         let mut flags = strings(policy.host_flags.split_lists());
         // nvcc defines this itself. Without it, host sources would use another default stream.
         if policy.default_stream == DefaultStream::PerThread {
@@ -241,8 +242,9 @@ impl Builder for Cuda {
 
     fn joining_unit<'a>(&self, job: Job<'a>, units: &[Unit]) -> Result<Option<Unit<'a>>> {
         let mut relocatable = Vec::new();
-        for (source, unit) in job.settled.sources.keys().zip(job.own(units)) {
-            if job.operator.nvcc().rdc && self.host_language(job, source).is_none() {
+        for (compile, unit) in job.settled.compiles.iter().zip(job.own(units)) {
+            let language = self.host_language(job.for_compile(compile), &compile.source);
+            if compile.settings.nvcc().rdc && language.is_none() {
                 relocatable.push(unit.outputs[0].clone());
             }
         }
@@ -303,7 +305,7 @@ impl Builder for Cuda {
         last_object_names: &dyn Fn(&str) -> bool,
         machine: &Machine,
     ) -> Result<Option<PathBuf>> {
-        if !product.operator.nvcc().rdc || !last_object_names("cuda_device_runtime") {
+        if !product.operator.may_use_rdc() || !last_object_names("cuda_device_runtime") {
             return Ok(None);
         }
         runtime::file(product, runtime::DEVICE_RUNTIME, machine).map(Some)

@@ -22,7 +22,7 @@ pub const DEVICE_RUNTIME: &str = "cudadevrt";
 /// The static libraries of CUDA's own that `product` needs.
 fn libraries(product: &Product) -> Vec<&'static str> {
     let mut names = Vec::new();
-    if product.operator.nvcc().rdc && !product.manifest.images.is_empty() {
+    if product.operator.may_use_rdc() && !product.manifest.images.is_empty() {
         names.push(DEVICE_RUNTIME);
     }
     if product.operator.cudart() == Cudart::Static {

@@ -2,7 +2,7 @@
 
 use crate::backend::Backend;
 use crate::plan::key::{Kind, Record, choices, keys};
-use crate::plan::{Flags, OPTIMIZATION_LEVEL, Operator, Output, Reserved};
+use crate::plan::{Flags, OPTIMIZATION_LEVEL, Operator, Output, Reserved, Settings, Values};
 use crate::sys::error::Result;
 
 keys! { pub KEYS:
@@ -36,7 +36,7 @@ keys! { pub NVCC_KEYS:
     /// Record debug information, and do not optimise device code (-g -G).
     DEBUG = "debug": Kind::Switch, flag: "-g -G", owns: "G device-debug";
     /// Make relocatable device code, and run its device link.
-    RDC = "rdc": Kind::Switch, flag: "-rdc=true",
+    pub RDC = "rdc": Kind::Switch, flag: "-rdc=true",
         owns: "rdc relocatable-device-code dc device-c dw device-w dlink device-link";
     /// Optimise one source on many cores (--split-compile). The machine code differs from nvcc's default.
     SPLIT_COMPILE = "split_compile": Kind::Switch, flag: "--split-compile=16", owns: "split-compile";
@@ -59,7 +59,7 @@ pub const RESERVED_FLAGS: Reserved = Reserved {
             "compile preprocess lib link relocatable-link cuda optix-ir ltoir fdevice-syntax-only",
             Reserved::PHASES,
         ),
-        ("ptx cubin fatbin", "use `output`"),
+        ("ptx cubin fatbin", "use `output` in the operator's own table"),
         (
             "t threads jobserver",
             "opsmith runs the stages in parallel itself; use `cargo build -j` or OPSMITH_JOBS",
@@ -104,7 +104,7 @@ pub struct NvccPolicy {
     pub host_flags: Flags,
 }
 
-impl Operator {
+impl Settings {
     pub fn nvcc(&self) -> NvccPolicy {
         let nvcc = self.values().table(NVCC);
         NvccPolicy {
@@ -115,6 +115,14 @@ impl Operator {
             flags: nvcc.flags(FLAGS),
             host_flags: nvcc.flags(HOST_FLAGS),
         }
+    }
+}
+
+impl Operator {
+    /// Whether some build could compile a source with `nvcc.rdc`. A bundle does not say if one did.
+    pub fn may_use_rdc(&self) -> bool {
+        let has_rdc = |table: Values| table.table(NVCC).is_on(RDC);
+        has_rdc(self.values()) || self.when.iter().any(|block| has_rdc(block.values()))
     }
 
     /// Only an archive of this back end links the runtime.
@@ -136,7 +144,7 @@ pub fn check(operator: &Operator) -> Result<()> {
         Ok(())
     } else if operator.backend != Backend::Cuda {
         Err(operator.refuse("has an `output` that only the cuda back end makes", "remove `output`"))
-    } else if operator.nvcc().rdc {
+    } else if operator.may_use_rdc() {
         let problem = "has `nvcc.rdc`, which needs an archive to link into";
         Err(operator.refuse(problem, "remove `output` or `nvcc.rdc`"))
     } else {

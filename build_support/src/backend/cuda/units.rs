@@ -49,7 +49,7 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, images: &[Image]) -> Result<U
         _ => (format!("-{output}"), output.to_string()),
     };
     let mut unit = job.unit_of_source(&toolkit.toolchain, source, &extension);
-    let policy = job.operator.nvcc();
+    let policy = job.settings.nvcc();
     unit.user_flags.extend_from_slice(&policy.flags.0);
     unit.user_flags.extend_from_slice(&policy.host_flags.0);
     unit.cpp_compiler = Some(toolkit.host_compiler.clone());
@@ -102,7 +102,7 @@ pub fn device_link<'a>(job: Job<'a>, objects: &[String], images: &[Image]) -> Re
     let toolkit = job.machine.toolkit()?;
     let mut unit = job.new_unit(&toolkit.toolchain, "device link".into());
     unit.add_output("device_link", job.object_extension());
-    unit.user_flags.extend_from_slice(&job.operator.nvcc().flags.0);
+    unit.user_flags.extend_from_slice(&job.settings.nvcc().flags.0);
     for object in objects {
         unit.key_inputs.add(
             &files::name(object.as_ref()),
@@ -204,7 +204,7 @@ impl Compiler for Nvcc<'_> {
     }
 
     fn advise(&self, output: &str) -> Vec<String> {
-        let mut advice = advice::advise(output, self.toolkit, self.job.operator);
+        let mut advice = advice::advise(output, self.toolkit, self.job);
         advice.append(&mut libraries::advise(output, self.toolkit, self.job.machine.env));
         advice
     }

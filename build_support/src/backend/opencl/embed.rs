@@ -7,10 +7,10 @@ use super::program::{File, Hook, List, Memory, Program};
 use super::settings::OpenclPolicy;
 use super::{Found, check};
 use crate::backend::{Backend, Job};
-use crate::engine::sandbox::Sandbox;
 use crate::engine::unit::Unit;
 use crate::plan::SourcePath;
 use crate::product::Embedded;
+use crate::resolve::conditions::Compile;
 use crate::resolve::machine::{Machine, once};
 use crate::sys::error::Result;
 
@@ -30,7 +30,7 @@ pub fn embed<'a>(
         Err(error) => return Err(error),
     };
     let mut options = policy.options;
-    options.extend_from_slice(&job.settled.flags);
+    options.extend_from_slice(&job.settings.flags);
 
     let (checker, why_none) = if is_skipped {
         (None, "this build compiles nothing".to_owned())
@@ -68,34 +68,34 @@ fn checker<'m>(machine: &'m Machine) -> Result<Option<&'m Checker>> {
 
 fn program(job: Job) -> Result<Program> {
     let mut main = String::new();
-    for define in &job.settled.defines {
+    for define in &job.settings.defines {
         // The comment keeps a backslash at the end of a value from joining two lines.
         main += &format!("#define {} {} /**/\n", define.name(), define.value());
     }
-    for source in job.settled.sources.keys() {
+    for Compile { source, .. } in &job.settled.compiles {
         main += &format!("#include \"{source}\"\n");
     }
     let mut memory = Memory::new();
     for (name, text) in &OpenclPolicy::of(job.operator)?.headers {
         memory = memory.with(name.to_string(), text.as_str());
     }
-    let hook = List::new().with(Locked(job.sandbox)).with(memory.with(MAIN, main));
+    let hook = List::new().with(Locked(job)).with(memory.with(MAIN, main));
     Program::new(&hook, MAIN)
         .map_err(|error| error.details([format!("in operator `{}`", job.operator.name)]))
 }
 
 /// Gives the files of the lock, and no others.
-struct Locked<'a>(&'a Sandbox<'a>);
+struct Locked<'a>(Job<'a>);
 
 impl Hook for Locked<'_> {
     fn find(&self, name: &str, beside: Option<&Path>) -> Result<Option<File>> {
-        let Self(sandbox) = self;
+        let Self(Job { sandbox, settings, .. }) = self;
         let in_dir = |dir: &SourcePath| {
             dir.join(name).filter(|path| sandbox.is_locked(path) && !Path::new(name).has_root())
         };
         let found = match beside {
             Some(dir) => dir.to_string_lossy().parse().ok().as_ref().and_then(in_dir),
-            None => sandbox.operator.include_dirs.iter().find_map(in_dir),
+            None => settings.include_dirs.iter().find_map(in_dir),
         };
         let Some(path) = found else { return Ok(None) };
         Ok(Some(File { bytes: sandbox.read(&path)?, path: path.to_string().into() }))

@@ -12,7 +12,7 @@ use crate::sys::process::shell_syntax;
 pub fn unit<'a>(job: Job<'a>, source: &SourcePath, gpus: &[Gfx]) -> Result<Unit<'a>> {
     let rocm = job.machine.hip_tools(&gpus[0])?;
     let mut unit = job.unit_of_source(&rocm.toolchain, source, "o");
-    let policy = job.operator.cc();
+    let policy = job.settings.cc();
     unit.user_flags.extend_from_slice(&policy.flags.0);
     let command = |view, gpus: &[Gfx]| {
         (rocm.hipcc.clone())
@@ -22,9 +22,9 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, gpus: &[Gfx]) -> Result<Unit<
                 "-fPIC".into(),
             ])
             .args(job.include_flags(view))
-            .args(job.settled.defines.iter().map(|define| format!("-D{define}")))
+            .args(job.settings.defines.iter().map(|define| format!("-D{define}")))
             .args(policy.flags.0.iter().filter(|flag| !Flags::is_c_standard(flag)))
-            .args(&job.settled.flags)
+            .args(&job.settings.flags)
             .args(gpus.iter().map(|gfx| format!("--offload-arch={gfx}")))
             .args(["-xhip".into(), job.sandbox.spell(source, view)])
     };

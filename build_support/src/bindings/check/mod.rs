@@ -75,14 +75,15 @@ pub fn checks<'a>(
     }
     let needs = selection::needs(job, survey, rust, &compiles)?;
     let mut checks = Vec::new();
-    for (index, source) in job.settled.sources.keys().enumerate() {
+    for (index, settled) in job.settled.compiles.iter().enumerate() {
+        let (job, source) = (job.for_compile(settled), &settled.source);
         let (compile, need) = (compiles[index], needs[index]);
         if need == Need::Nothing {
             continue;
         }
         let compiler = compiler_of(job, source, compile);
         let Some(front_end) = job.builder().front_end(job, source, compiler) else { continue };
-        let mut unit = job.new_unit(compile.toolchain, format!("{NAME}{source}"));
+        let mut unit = job.new_unit(compile.toolchain, format!("{NAME}{}", compile.name));
         unit.key_inputs.extend(&compile.key_inputs);
         unit.key_inputs.add("opsmith's checks", *RULES);
         unit.key_inputs.add("opsmith's front end", fingerprint(front_end.rules()));

@@ -8,7 +8,8 @@
 //!   Its own compile then refuses any other definition with C's linkage.
 //!
 //! Two sources lay out the bound types alike if they take the same header files into the same
-//! compiler for the same GPUs, and set nothing that those files use. Only the first is checked.
+//! compiler, for the same GPUs and under the same `when` blocks, and set nothing that those files
+//! use. Only the first is checked.
 
 use super::RULES;
 use crate::backend::Job;
@@ -20,6 +21,7 @@ use crate::engine::unit::Unit;
 use crate::lock::scan::{Directive, Include, scan};
 use crate::lock::survey::Survey;
 use crate::plan::{Output, SourcePath};
+use crate::resolve::conditions::Compile;
 use crate::resolve::host::Language;
 use crate::sys::collections::{Map, Set};
 use crate::sys::digest::fingerprint;
@@ -122,8 +124,8 @@ pub fn needs(job: Job, survey: &Survey, rust: &str, compiles: &[&Unit]) -> Resul
         selector.read_header(path)?;
     }
     let (mut needs, mut note) = (Vec::new(), String::new());
-    for (index, source) in job.settled.sources.keys().enumerate() {
-        needs.push(selector.need(source, &compiles[index].by_hand.args)?);
+    for (index, compile) in job.settled.compiles.iter().enumerate() {
+        needs.push(selector.need(compile, &compiles[index].by_hand.args)?);
         note += needs[index].name();
         note += "\n";
     }
@@ -132,7 +134,8 @@ pub fn needs(job: Job, survey: &Survey, rust: &str, compiles: &[&Unit]) -> Resul
 }
 
 impl<'s> Selector<'s> {
-    fn need(&mut self, source: &'s SourcePath, flags: &[String]) -> Result<Need> {
+    fn need(&mut self, compile: &'s Compile, flags: &[String]) -> Result<Need> {
+        let Compile { source, gpus, settings } = compile;
         let (survey, mut own, mut has_header_files) = (self.survey, Facts::default(), false);
         self.add_facts(source, &mut own)?;
         for path in &survey.units[source] {
@@ -145,13 +148,16 @@ impl<'s> Selector<'s> {
             own.disturbs |= self.disturbs(flag);
             own.may_define |= flag.starts_with("-D") && self.may_spell(flag);
         }
+        // Further include folders can lead to files that bindgen and `entries` did not see.
+        own.disturbs |= settings.include_dirs != self.job.operator.include_dirs;
         let is_as_bound = !own.disturbs && !self.header.varies;
         let (sure, possible) = (self.entries(source, true), self.entries(source, false));
 
         let kind = format!(
-            "{} {:?} {:?}",
+            "{} {:?} {:?} {:?}",
             source.extension(),
-            strings(&self.job.settled.sources[source]),
+            strings(gpus),
+            settings.blocks,
             strings(&sure)
         );
         let is_typical = !own.disturbs && sure.len() == possible.len() && !sure.is_empty();
@@ -166,7 +172,7 @@ impl<'s> Selector<'s> {
         let operator = self.job.operator;
         let has_header = matches!(&operator.bindings, Some(header) if sure.contains(&header));
         let may_define = own.may_define || has_header_files && self.header.may_define;
-        let is_proved = has_header && is_as_bound && self.refuses_other_definitions(source, own);
+        let is_proved = has_header && is_as_bound && self.refuses_other_definitions(compile, own);
         let needs_signatures = operator.output == Output::Archive && may_define && !is_proved;
         Ok(if needs_signatures { Need::Signatures } else { Need::Nothing })
     }
@@ -183,9 +189,9 @@ impl<'s> Selector<'s> {
         Ok(())
     }
 
-    /// Whether a compile of `source` that sees the header fails on a definition that differs from it.
-    fn refuses_other_definitions(&self, source: &SourcePath, own: Facts) -> bool {
-        match self.job.builder().host_language(self.job, source) {
+    /// Whether a compile that sees the header fails on a definition that differs from it.
+    fn refuses_other_definitions(&self, compile: &Compile, own: Facts) -> bool {
+        match self.job.builder().host_language(self.job.for_compile(compile), &compile.source) {
             Some(Language::C) => !self.header.has_empty_list,
             // GCC and nvcc only warn of a conflict with a declaration in another namespace.
             _ if own.has_namespace && (own.has_linkage || self.header.has_linkage_macro) => false,

@@ -134,6 +134,7 @@ impl Unit {
         }
         Self {
             name: record.name.clone(),
+            source: record.source.clone(),
             state: record.state,
             reason: record.reason.clone(),
             plain_because: record.remark.clone(),

@@ -99,6 +99,8 @@ json_objects! {
 
     pub struct Unit {
         pub name: String,
+        /// The source that it compiles. The instances of a source share it, and differ in `name`.
+        pub source: Option<String>,
         pub state: State,
         pub reason: String,
         /// Why the unit was compiled by one nvcc command, and not stage by stage.

@@ -45,6 +45,8 @@ pub struct Needs {
     pub supplied_digest: Option<Digest>,
     /// The enabled features among those that its `when` blocks test, sorted.
     pub features: Vec<String>,
+    /// The enabled target features among those that its `when` blocks test, sorted.
+    pub target_features: Vec<String>,
     /// The GPUs that the operator is meant for. A bundle need not run on others.
     pub supported: Supported,
 }
@@ -163,6 +165,11 @@ impl Verdict {
         self.require_equal(&needs.features, &manifest.features, |expected, actual| {
             Rejection::FeatureMismatch { expected, actual }
         });
+        self.require_equal(
+            &needs.target_features,
+            &manifest.target_features,
+            |expected, actual| Rejection::TargetFeatureMismatch { expected, actual },
+        );
     }
 
     fn check_platform(&mut self, manifest: &Manifest, host: &HostProfile) {

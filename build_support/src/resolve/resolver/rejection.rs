@@ -24,6 +24,8 @@ pub enum CandidateRejection {
     SuppliedMismatch { expected: Option<Digest>, actual: Option<Digest> },
     /// Built with other Cargo features, among those that the plan tests.
     FeatureMismatch { expected: Vec<String>, actual: Vec<String> },
+    /// Built with other target features, among those that the plan tests.
+    TargetFeatureMismatch { expected: Vec<String>, actual: Vec<String> },
     /// Built for another operating system than Cargo's target.
     OsMismatch { expected: String, actual: String },
     /// Built for another processor than Cargo's target.
@@ -90,6 +92,10 @@ impl fmt::Display for CandidateRejection {
                     list(actual),
                     list(expected)
                 )
+            }
+            Self::TargetFeatureMismatch { expected, actual } => {
+                let (expected, actual) = (list(expected), list(actual));
+                write!(f, "built with target features [{actual}], and this build has [{expected}]")
             }
             Self::OsMismatch { expected, actual }
             | Self::ArchMismatch { expected, actual }

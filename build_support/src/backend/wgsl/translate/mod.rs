@@ -25,7 +25,8 @@ use shader::{Shader, Sources};
 
 pub fn embed(job: Job, dir: &Path) -> Result<Embedded> {
     let mut sources = Sources::default();
-    for path in job.settled.sources.keys() {
+    for compile in &job.settled.compiles {
+        let path = &compile.source;
         sources.add(path.to_string(), &decode_source(&job.sandbox.read(path)?));
     }
     let policy = &WgslPolicy::of(job.operator)?;
