@@ -73,6 +73,8 @@ pub struct Gpus {
     /// Those that were selected, and that the operator does not support.
     pub left_out: Vec<String>,
     pub chosen_by: Option<ChosenBy>,
+    /// Says which entries of a fallback list the toolkit cannot build, if any.
+    pub skipped_note: Option<String>,
 }
 
 /// A back end. The methods stand in the order in which a build calls them.

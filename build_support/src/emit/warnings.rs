@@ -11,6 +11,7 @@ pub fn of_decisions(decisions: &[Decision]) -> Vec<String> {
     let mut warnings = Vec::new();
     for decision in decisions {
         warnings.extend(second_choice(decision));
+        warnings.extend(decision.toolkit_note());
     }
     for decision in decisions {
         // Only GPUs that were detected get a warning. A user who names architectures expects that

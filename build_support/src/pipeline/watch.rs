@@ -107,7 +107,7 @@ impl Pipeline<'_> {
         files
     }
 
-    /// A Rust module that fell back to another back end should be built again once the toolkit is there.
+    /// A Rust module that fell back to another back end, or was left out, should be built again once the toolkit is there.
     /// So should a package whose script asked for the toolkit in vain.
     fn watch_for_toolkits(self, watcher: &mut Watcher, script_lacks_toolkit: bool) {
         let fell_back = |Decision { verdicts, .. }: &Decision| {
@@ -117,7 +117,9 @@ impl Pipeline<'_> {
             })
         };
         let env = &self.context.env;
-        if !script_lacks_toolkit && !self.decisions.iter().any(fell_back) {
+        if !script_lacks_toolkit
+            && !self.decisions.iter().any(|it| fell_back(it) || it.missing_toolkit().is_some())
+        {
             return;
         }
         if let Some(dir) = env.toolkits_dir() {

@@ -18,20 +18,24 @@ keys! { pub(super) KEYS:
     FALLBACK = "fallback": ARCHITECTURES, replaces: true;
     /// Leave the operator out, instead of failing, when no selected architecture fits.
     OPTIONAL = "optional": Kind::Switch;
-    /// Build the `a` variant wherever there is one.
-    SPECIFIC = "specific": Kind::Switch;
+    /// Build the `a` variant wherever there is one, or only for a range such as >=100, or a list.
+    SPECIFIC = "specific": Kind::Custom(SPECIFIC_SCHEMA), replaces: true;
 }
 
 pub(super) const ARCHITECTURES: Kind = Kind::Custom(
     r#"{"type": ["string", "integer", "array"], "items": {"type": ["string", "integer"]}}"#,
 );
 
+const SPECIFIC_SCHEMA: &str = r#"{"type": ["boolean", "string", "integer", "array"],
+    "items": {"type": ["string", "integer"]}, "default": false}"#;
+
 #[derive(Clone)]
 pub struct Architecture {
     pub supported: Supported,
     pub fallback: Option<ArchList>,
     pub optional: bool,
-    pub specific: bool,
+    /// The architectures that get their `a` variant.
+    pub specific: Option<Supported>,
 }
 
 impl Architecture {
@@ -40,7 +44,10 @@ impl Architecture {
             supported: Supported::read(table.get(SUPPORTED))?.unwrap_or_default(),
             fallback: table.get(FALLBACK).map(read_list).transpose()?,
             optional: table.is_on(OPTIONAL),
-            specific: table.is_on(SPECIFIC),
+            specific: match table.get(SPECIFIC) {
+                Some(Node { value: Value::Boolean(is_on), .. }) => is_on.then_some(Supported::Any),
+                other => Supported::read(other)?,
+            },
         })
     }
 }

@@ -39,10 +39,17 @@ keys! { KEYS:
         record: Record::Always, locked_as: Some("upstream_sources");
     /// Where the operator can run.
     ARCHITECTURE = "architecture": Kind::Table(&[architecture::KEYS]), record: Record::Always;
+    /// What happens where the back end's compiler is not installed.
+    TOOLKIT = "toolkit": Kind::Table(&[TOOLKIT_KEYS]);
     /// Settings that hold only for some builds.
     WHEN = "when": Kind::List(&Kind::When);
     /// Sources to compile once for each combination of some defines.
     INSTANCES = "instances": Kind::List(&Kind::Table(&[instances::KEYS]));
+}
+
+keys! { TOOLKIT_KEYS:
+    /// Leave the operator out, instead of failing, when there is no toolkit to build it.
+    TOOLKIT_OPTIONAL = "optional": Kind::Switch;
 }
 
 keys! { UPSTREAM_KEYS:
@@ -107,6 +114,7 @@ pub struct Operator {
     pub archive_name: Library,
     pub state_group: Option<String>,
     pub architecture: Architecture,
+    pub is_toolkit_optional: bool,
     /// Those of its trees whose files the lock does not hold.
     pub supplied_trees: Vec<String>,
     /// The defines that build.rs added. The last `when` block applies them.
@@ -151,6 +159,7 @@ impl Operator {
             architecture: Architecture::read(values.table(ARCHITECTURE))?,
             supplied_trees: Vec::new(),
             computed_defines: Vec::new(),
+            is_toolkit_optional: values.table(TOOLKIT).is_on(TOOLKIT_OPTIONAL),
             settings: Map::new(),
             table,
         };

@@ -56,6 +56,10 @@ impl SourcePath {
         self.split_name().1
     }
 
+    pub fn is_assembly(&self) -> bool {
+        self.extension() == "S"
+    }
+
     fn split_name(&self) -> (&str, &str) {
         let name = self.0.rsplit('/').next().unwrap_or_default();
         name.rsplit_once('.').unwrap_or((name, ""))

@@ -34,7 +34,7 @@ struct Offer<'a> {
 pub enum Choice<'a> {
     Source(&'a Operator),
     Prebuilt(&'a Operator, Box<Bundle>),
-    /// The operator is optional, and no selected architecture fits.
+    /// The operator is optional, and no selected architecture fits or there is no toolkit.
     LeftOut,
 }
 
@@ -230,13 +230,26 @@ impl<'a> Alternatives<'a> {
         }
     }
 
+    /// Whether the module is left out if there is no toolkit. A selection that asks for some
+    /// particular candidate makes that an error again.
+    pub fn may_lack_toolkit(&self) -> bool {
+        matches!(self.selection, None | Some(Selection::Source))
+            && self.operators.iter().any(|operator| operator.is_toolkit_optional)
+    }
+
     pub fn can_be_left_out(&self, verdicts: &[Verdict]) -> bool {
-        let is_optional = |id: &String| {
-            self.operators.iter().any(|op| op.name == *id && op.architecture.optional)
-        };
-        verdicts.iter().any(|verdict| {
-            is_optional(&verdict.id)
-                && verdict.rejections.iter().any(CandidateRejection::is_unsupported_gpu)
-        })
+        for verdict in verdicts {
+            let Some(operator) = self.operators.iter().find(|it| it.name == verdict.id) else {
+                continue;
+            };
+            let lacks_gpu = verdict.rejections.iter().any(CandidateRejection::is_unsupported_gpu);
+            let needs_no_toolkit = operator.is_toolkit_optional && self.may_lack_toolkit();
+            if (lacks_gpu && operator.architecture.optional)
+                || (verdict.lacks_toolkit() && needs_no_toolkit)
+            {
+                return true;
+            }
+        }
+        false
     }
 }

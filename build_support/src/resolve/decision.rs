@@ -5,7 +5,7 @@ use super::conditions::{Settled, Situation, settle};
 use super::machine::{ChosenBy, Machine};
 use super::refusal::{describe, nothing_fits};
 use super::resolver::{HostProfile, Needs, Selection, Verdict};
-use crate::backend::Gpus;
+use crate::backend::{Backend, Gpus};
 use crate::bundle::{Bundle, BundleFolders, Manifest};
 use crate::lock::supplied;
 use crate::lock::survey::Survey;
@@ -52,6 +52,7 @@ pub struct FromSource<'a> {
     pub chosen_by: Option<ChosenBy>,
     /// The selected architectures that the operator does not support.
     left_out: Vec<String>,
+    skipped_note: Option<String>,
 }
 
 impl<'a> Decider<'a> {
@@ -87,7 +88,7 @@ impl<'a> Decider<'a> {
     ) -> Result<Provider<'a>> {
         let survey = &self.verified.surveys[&operator.name];
         let (builder, mut manifest) = (operator.backend.builder(), self.manifest(operator));
-        let Gpus { built, left_out, chosen_by } =
+        let Gpus { built, left_out, chosen_by, skipped_note } =
             builder.choose_gpus(self, operator, module, &mut manifest)?;
         if operator.architecture.optional && built.is_empty() && !left_out.is_empty() {
             return Ok(Provider::LeftOut);
@@ -108,7 +109,8 @@ impl<'a> Decider<'a> {
         manifest.uses_cpp = builder.uses_cpp(&settled);
         manifest.cfg = settled.cfg.clone();
         manifest.link = settled.link.clone();
-        let source = FromSource { operator, survey, settled, manifest, chosen_by, left_out };
+        let source =
+            FromSource { operator, survey, settled, manifest, chosen_by, left_out, skipped_note };
         Ok(Provider::Source(Box::new(source)))
     }
 
@@ -139,6 +141,20 @@ impl<'a> Decision<'a> {
             Provider::Source(source) => Some(source),
             _ => None,
         }
+    }
+
+    /// The back end whose toolkit is missing, if the module is left out and one is.
+    pub fn missing_toolkit(&self) -> Option<Backend> {
+        let verdict = self.verdicts.iter().find(|verdict| verdict.lacks_toolkit())?;
+        matches!(self.provider, Provider::LeftOut).then_some(verdict.backend)
+    }
+
+    /// Says what is not built because the toolkit is missing, too old or too new.
+    pub fn toolkit_note(&self) -> Option<String> {
+        let Some(backend) = self.missing_toolkit() else {
+            return self.source()?.skipped_note.clone();
+        };
+        Some(format!("`{}` is left out, because no {backend} toolkit was found", self.module))
     }
 }
 

@@ -27,10 +27,10 @@ pub enum Language {
 }
 
 impl Language {
-    /// The language of a source that the host compiler takes.
+    /// The language of a source that the host compiler takes. The C compiler takes assembly too.
     pub fn of(source: &SourcePath) -> Option<Self> {
         match source.extension() {
-            "c" => Some(Self::C),
+            "c" | "S" => Some(Self::C),
             "cc" | "cpp" | "cxx" => Some(Self::Cpp),
             _ => None,
         }

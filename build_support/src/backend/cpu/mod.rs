@@ -26,7 +26,7 @@ impl Builder for Cpu {
             keys: settings::KEYS,
             conditional_keys: settings::KEYS,
             reserved_flags: settings::RESERVED_FLAGS,
-            extensions: &["c", "cc", "cpp", "cxx"],
+            extensions: &["c", "cc", "cpp", "cxx", "S"],
             rules: include_str!("units.rs"),
             ..Description::USUAL
         }

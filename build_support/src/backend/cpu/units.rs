@@ -7,7 +7,7 @@ use crate::engine::sandbox::{View, debug_folder_flag};
 use crate::engine::unit::{Recipe, Step, Unit};
 use crate::plan::{Flags, SourcePath};
 use crate::resolve::host::Language;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 
 /// What an operator's back end adds to the compile of a C or C++ source.
 pub struct Additions {
@@ -23,6 +23,10 @@ pub fn unit<'a>(
     additions: Additions,
 ) -> Result<Unit<'a>> {
     let compiler = job.machine.compiler(language)?;
+    if compiler.is_msvc && source.is_assembly() {
+        return Err(Error::new(format!("Microsoft's compiler cannot assemble {source}"))
+            .help("add it in a `when` block with `not.target_env = \"msvc\"`"));
+    }
     let mut unit = job.unit_of_source(&compiler.toolchain, source, job.object_extension());
     unit.user_flags.extend_from_slice(&additions.flags);
     unit.user_flags.extend_from_slice(&job.settings.cc().flags.0);
@@ -37,7 +41,9 @@ pub fn unit<'a>(
         command.args([job.sandbox.spell(source, view)])
     };
     let (object, depfile) = (unit.outputs[0].clone(), unit.depfile());
-    let compile = command(View::Sandbox).args(["-c"]);
+    // Isolation needs a symbol table, which an assembler omits if `#if` leaves the source empty.
+    let local_symbol = source.is_assembly().then_some("-Wa,-defsym,opsmith_assembly=1");
+    let compile = command(View::Sandbox).args(["-c"]).args(local_symbol);
     let compile = match compiler.is_msvc {
         true => compile.args(["-Brepro", &format!("-Fo{object}"), "-sourceDependencies", &depfile]),
         false => {

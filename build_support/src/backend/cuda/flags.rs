@@ -66,6 +66,12 @@ fn passed_through(job: Job) -> Vec<String> {
     flags
 }
 
+/// Whether the flags hold nvcc's `-x cu`, in any spelling.
+pub fn choose_cuda_language(job: Job) -> bool {
+    let line = format!(" {} ", passed_through(job).join(" ")).replace('=', " ");
+    line.contains(" -x cu ") || line.contains(" --x cu ")
+}
+
 fn add_pair(flags: &mut Vec<String>, flag: &str, value: String) {
     flags.push(flag.to_owned());
     flags.push(value);
@@ -128,11 +134,5 @@ impl Flags {
             flags.push(rest);
         }
         flags
-    }
-
-    /// Whether `flags` hold nvcc's `-x cu`, in any spelling.
-    pub fn choose_cuda_language(flags: &[String]) -> bool {
-        let line = format!(" {} ", flags.join(" ")).replace('=', " ");
-        line.contains(" -x cu ") || line.contains(" --x cu ")
     }
 }

@@ -121,6 +121,31 @@ impl Nvcc<'_> {
     }
 }
 
+/// nvcc with a C++ source, which has only a host pass.
+struct HostCode(Invocation);
+
+pub fn for_host_code(command: Invocation) -> Box<dyn FrontEnd> {
+    Box::new(HostCode(command))
+}
+
+impl FrontEnd for HostCode {
+    fn rules(&self) -> &'static str {
+        include_str!("front_end.rs")
+    }
+
+    fn extension(&self) -> &'static str {
+        "ii"
+    }
+
+    fn preprocess(&self, _: Pass, source: &str, output: &str) -> Invocation {
+        self.0.clone().args(["-E", "-o", output, source])
+    }
+
+    fn parse(&self, _: Pass, file: &str, _: bool) -> Vec<Stage> {
+        Stage::only(without_defines(self.0.clone()).args(["-c", file, "-o", &format!("{file}.o")]))
+    }
+}
+
 fn value_of<'c>(command: &'c Invocation, flag: &str) -> Option<&'c str> {
     let index = command.args.iter().position(|arg| arg == flag)?;
     Some(command.args.get(index + 1)?)

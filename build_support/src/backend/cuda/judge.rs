@@ -1,6 +1,7 @@
 //! Whether CUDA code, from source or from a bundle, suits a machine.
 
 use super::arch::{Capability, Fit, Image, Variant};
+use super::fallback::{Architectures, architectures};
 use super::images::{self, required_driver};
 use crate::backend::Backend;
 use crate::bundle::Manifest;
@@ -38,7 +39,7 @@ impl CudaProfile {
     /// Describes `machine`, and rules out the bundles of `module` that lack a named variant.
     pub(super) fn probe(module: &mut Alternatives, machine: &Machine) -> Result<Self> {
         let mut cuda = Self::default();
-        if let Some(selected) = machine.cuda_architectures(module.fallback(Backend::Cuda))? {
+        if let Some(Architectures { selected, .. }) = architectures(module, machine)? {
             let named = &selected.entries;
             cuda.gpus = named.iter().map(|request| request.arch.capability).collect();
             if let Some(variable) = selected.chosen_by.variable() {

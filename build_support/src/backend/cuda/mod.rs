@@ -5,6 +5,7 @@ pub mod arch;
 pub mod devices;
 mod driver_stub;
 pub mod dry_run;
+mod fallback;
 mod flags;
 mod front_end;
 pub mod images;
@@ -37,7 +38,7 @@ use crate::emit::directives::Directives;
 use crate::emit::receipt::{self, Kernel, Receipt};
 use crate::engine::toolchain::Toolchain;
 use crate::engine::unit::Unit;
-use crate::plan::{Flags, Library, Operator, Output, SourcePath, Supported};
+use crate::plan::{Library, Operator, Output, SourcePath, Supported};
 use crate::product::{Layout, Product};
 use crate::resolve::choice::Alternatives;
 use crate::resolve::conditions::Gpu;
@@ -60,7 +61,7 @@ impl Builder for Cuda {
             keys: settings::KEYS,
             conditional_keys: &[settings::NVCC],
             reserved_flags: settings::RESERVED_FLAGS,
-            extensions: &["cu", "c", "cc", "cpp", "cxx"],
+            extensions: &["cu", "c", "cc", "cpp", "cxx", "S"],
             has_architectures: true,
             stand_ins: &stand_ins::ALL,
             prelude: "runtime.h",
@@ -174,8 +175,9 @@ impl Builder for Cuda {
         manifest: &mut Manifest,
     ) -> Result<Gpus> {
         let (machine, mut gpus) = (decider.machine, Gpus::default());
-        let selected = machine.cuda_architectures(module.fallback(Backend::Cuda));
-        if let Some(selected) = decider.if_known(selected)? {
+        let architectures = decider.if_known(fallback::architectures(module, machine))?;
+        if let Some(fallback::Architectures { selected, note }) = architectures {
+            gpus.skipped_note = note;
             let (images, left_out) = images::images(operator, &selected.entries)?;
             for image in &images {
                 gpus.built.push(Gpu::named(image.arch()));
@@ -202,11 +204,10 @@ impl Builder for Cuda {
         gpu.name().parse().is_ok_and(|arch| set.includes(arch))
     }
 
-    /// With `-x cu`, nvcc takes every source.
+    /// With `-x cu`, nvcc takes every source but assembly.
     fn host_language(&self, job: Job, source: &SourcePath) -> Option<Language> {
-        let all_are_cuda = Flags::choose_cuda_language(&job.settings.nvcc().flags.0)
-            || Flags::choose_cuda_language(&job.settings.flags);
-        Language::of(source).filter(|_| !all_are_cuda)
+        let goes_to_nvcc = flags::choose_cuda_language(job) || units::is_host_only(job, source);
+        Language::of(source).filter(|_| source.is_assembly() || !goes_to_nvcc)
     }
 
     fn front_end<'a>(
@@ -217,6 +218,7 @@ impl Builder for Cuda {
     ) -> Option<Box<dyn FrontEnd + 'a>> {
         Some(match self.host_language(job, source) {
             Some(language) => cpu::front_end::new(job, language, compiler),
+            None if units::is_host_only(job, source) => front_end::for_host_code(compiler),
             None => front_end::new(job, compiler),
         })
     }
@@ -243,8 +245,10 @@ impl Builder for Cuda {
     fn joining_unit<'a>(&self, job: Job<'a>, units: &[Unit]) -> Result<Option<Unit<'a>>> {
         let mut relocatable = Vec::new();
         for (compile, unit) in job.settled.compiles.iter().zip(job.own(units)) {
-            let language = self.host_language(job.for_compile(compile), &compile.source);
-            if compile.settings.nvcc().rdc && language.is_none() {
+            let own = job.for_compile(compile);
+            let has_device_code = self.host_language(own, &compile.source).is_none()
+                && !units::is_host_only(own, &compile.source);
+            if has_device_code && compile.settings.nvcc().rdc {
                 relocatable.push(unit.outputs[0].clone());
             }
         }

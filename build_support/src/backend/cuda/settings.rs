@@ -40,6 +40,8 @@ keys! { pub NVCC_KEYS:
         owns: "rdc relocatable-device-code dc device-c dw device-w dlink device-link";
     /// Optimise one source on many cores (--split-compile). The machine code differs from nvcc's default.
     SPLIT_COMPILE = "split_compile": Kind::Switch, flag: "--split-compile=16", owns: "split-compile";
+    /// Compile C++ sources through nvcc, as host code, instead of calling the host compiler.
+    COMPILES_CPP = "compiles_cpp": Kind::Switch;
     /// Passed to nvcc. The flags that opsmith owns are refused.
     FLAGS = "flags": Kind::Flags;
     /// Passed to the host compiler.
@@ -99,6 +101,7 @@ pub struct NvccPolicy {
     pub lineinfo: bool,
     pub debug: bool,
     pub rdc: bool,
+    pub compiles_cpp: bool,
     pub default_stream: DefaultStream,
     pub flags: Flags,
     pub host_flags: Flags,
@@ -111,6 +114,7 @@ impl Settings {
             lineinfo: nvcc.is_on(LINEINFO),
             debug: nvcc.is_on(DEBUG),
             rdc: nvcc.is_on(RDC),
+            compiles_cpp: nvcc.is_on(COMPILES_CPP),
             default_stream: nvcc.word(DEFAULT_STREAM),
             flags: nvcc.flags(FLAGS),
             host_flags: nvcc.flags(HOST_FLAGS),

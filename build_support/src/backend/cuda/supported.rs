@@ -18,7 +18,8 @@ impl Architecture {
     pub fn adapt(&self, request: Request) -> Option<Request> {
         let request = self.supported.adapt(request)?;
         let specific = Arch::new(request.arch.capability, Variant::Specific);
-        let is_open = self.specific
+        let is_wanted = |set: &Supported| specific.is_some_and(|arch| set.includes(arch));
+        let is_open = self.specific.as_ref().is_some_and(is_wanted)
             && request.arch.variant == Variant::Plain
             && request.form != Form::Virtual;
         Some(Request { arch: specific.filter(|_| is_open).unwrap_or(request.arch), ..request })

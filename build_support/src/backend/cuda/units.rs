@@ -11,6 +11,7 @@ use crate::cargo::Target;
 use crate::engine::sandbox::View;
 use crate::engine::unit::{Compiler, Recipe, Step, Unit};
 use crate::plan::{Output, SourcePath};
+use crate::resolve::host::Language;
 use crate::sys::digest::fingerprint;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -75,7 +76,10 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, images: &[Image]) -> Result<U
         given.push((path, text.into_bytes()));
     }
     unit.records_file_times = policy.lineinfo || policy.debug || toolkit.adds_line_tables;
-    let mode = mode(job, toolkit)?;
+    let mode = match mode(job, toolkit)? {
+        Mode::Staged if is_host_only(job, source) => Mode::Plain("the source has only host code"),
+        mode => mode,
+    };
     unit.add_flags(&command.args);
     unit.key_inputs.add(
         "nvcc is run",
@@ -95,6 +99,13 @@ pub fn unit<'a>(job: Job<'a>, source: &SourcePath, images: &[Image]) -> Result<U
         mode,
     });
     Ok(unit)
+}
+
+/// Whether nvcc compiles `source` as C++, which it only passes on to its host compiler.
+pub fn is_host_only(job: Job, source: &SourcePath) -> bool {
+    Language::of(source) == Some(Language::Cpp)
+        && job.settings.nvcc().compiles_cpp
+        && !flags::choose_cuda_language(job)
 }
 
 /// The unit that links the device code of relocatable `objects`, which are already made.
@@ -194,13 +205,11 @@ impl Compiler for Nvcc<'_> {
             && self.job.operator.output == Output::Archive
             && !self.job.machine.target.is_msvc();
         let preprocessed = is_kept.then(|| format!("{}/{}.cpp4.ii", unit.dir, self.source.stem()));
-        let step = Step { preprocessed, ..step };
-        Ok(Recipe {
-            given: self.given.clone(),
-            steps: vec![step],
-            remark: Some(remark),
-            ..Recipe::default()
-        })
+        let steps = match is_kept && is_host_only(self.job, &self.source) {
+            true => self.after_preprocessing(step, unit),
+            false => vec![Step { preprocessed, ..step }],
+        };
+        Ok(Recipe { given: self.given.clone(), steps, remark: Some(remark), ..Recipe::default() })
     }
 
     fn advise(&self, output: &str) -> Vec<String> {
@@ -214,6 +223,24 @@ impl Nvcc<'_> {
     /// The command with fixed names for intermediate files, which otherwise hold a process id.
     fn keeping(&self, unit: &Unit) -> Invocation {
         self.command.clone().args(["--keep", "--keep-dir", &unit.dir])
+    }
+
+    /// nvcc keeps no preprocessed text of host code, so a step before `compile` writes that text.
+    fn after_preprocessing(&self, mut compile: Step, unit: &Unit) -> Vec<Step> {
+        let mut step = Step::preprocess("host".into(), Invocation::default(), unit, 0);
+        let flags = flags::compile(self.job, &self.images, View::Sandbox);
+        let source = self.job.sandbox.spell(&self.source, View::Sandbox);
+        // nvcc refuses to list dependencies beside `-E`. The compile lists them.
+        step.depfile = None;
+        step.invocation = self.toolkit.nvcc.clone().args(flags).args([
+            "-E",
+            "-w",
+            "-o",
+            &step.outputs[0],
+            &source,
+        ]);
+        compile.inputs.clone_from(&step.outputs);
+        vec![step, compile]
     }
 
     /// The stages, or why they are not understood.

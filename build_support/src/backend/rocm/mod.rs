@@ -66,7 +66,7 @@ impl Builder for Rocm {
     fn description(&self) -> &'static Description {
         &Description {
             reserved_flags: settings::RESERVED_FLAGS,
-            extensions: &["hip", "cu", "c", "cc", "cpp", "cxx"],
+            extensions: &["hip", "cu", "c", "cc", "cpp", "cxx", "S"],
             has_architectures: true,
             stand_ins: &stand_ins::ALL,
             prelude: "hip.h",

@@ -136,6 +136,10 @@ pub fn needs(job: Job, survey: &Survey, rust: &str, compiles: &[&Unit]) -> Resul
 impl<'s> Selector<'s> {
     fn need(&mut self, compile: &'s Compile, flags: &[String]) -> Result<Need> {
         let Compile { source, gpus, settings } = compile;
+        // Assembly has no types to compare.
+        if source.is_assembly() {
+            return Ok(Need::Nothing);
+        }
         let (survey, mut own, mut has_header_files) = (self.survey, Facts::default(), false);
         self.add_facts(source, &mut own)?;
         for path in &survey.units[source] {

@@ -54,6 +54,8 @@ impl Module {
             Provider::LeftOut => (Origin::LeftOut, None),
         };
         let note = decision.source().and_then(FromSource::left_out_note);
+        let mut notes = Vec::from_iter(note.or_else(|| product?.embedded.note.clone()));
+        notes.extend(decision.toolkit_note());
         let mut candidates = Vec::new();
         for verdict in &decision.verdicts {
             candidates.push(Candidate {
@@ -70,7 +72,7 @@ impl Module {
             origin,
             architectures_from,
             supplied: None,
-            notes: Vec::from_iter(note.or_else(|| product?.embedded.note.clone())),
+            notes,
             candidates,
         }
     }

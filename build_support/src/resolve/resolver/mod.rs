@@ -116,6 +116,13 @@ fn judge(candidate: &Candidate, alternatives: &[Backend], host: &HostProfile) ->
 }
 
 impl Verdict {
+    /// Whether installing the back end's toolkit would remove a reason against the candidate.
+    pub(crate) fn lacks_toolkit(&self) -> bool {
+        let backend = self.backend;
+        backend.description().is_enabled
+            && self.rejections.contains(&Rejection::BackendNotSupported { backend })
+    }
+
     pub(crate) fn require(&mut self, holds: bool, rejection: impl FnOnce() -> Rejection) {
         self.rejections.extend((!holds).then(rejection));
     }

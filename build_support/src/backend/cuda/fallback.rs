@@ -1,0 +1,63 @@
+//! Narrows `architecture.fallback` to what the toolkit builds, so that one list serves every toolkit.
+
+use super::arch::{Image, Request};
+use super::images::check_buildable;
+use super::toolkit::Toolkit;
+use crate::backend::Backend;
+use crate::resolve::choice::Alternatives;
+use crate::resolve::machine::{ChosenBy, Machine, Selected};
+use crate::sys::error::{ErrorKind, Result};
+use crate::sys::text::list;
+
+pub struct Architectures {
+    pub selected: Selected<Request>,
+    /// Says which entries of the fallback list were skipped, if any.
+    pub note: Option<String>,
+}
+
+/// The CUDA architectures that the candidates of `module` are judged by and built for.
+pub fn architectures(module: &Alternatives, machine: &Machine) -> Result<Option<Architectures>> {
+    let mut selected = match machine.cuda_architectures(module.fallback(Backend::Cuda)) {
+        Ok(Some(selected)) => selected,
+        // Only a toolkit can say what `all` stands for.
+        Err(error) if error.kind() == ErrorKind::NoToolkit && module.may_lack_toolkit() => {
+            return Ok(None);
+        }
+        Err(error) => return Err(error),
+        Ok(None) => return Ok(None),
+    };
+    let mut note = None;
+    if selected.chosen_by == ChosenBy::Fallback
+        && let Ok(Some(toolkit)) = machine.optional_toolkit()
+    {
+        let (mut kept, mut skipped) = (Vec::new(), Vec::new());
+        for &request in &selected.entries {
+            if can_build(toolkit, request, module) { &mut kept } else { &mut skipped }
+                .push(request);
+        }
+        // If nothing would be left, the list stays whole, and the build says what is wrong with it.
+        if !kept.is_empty() && !skipped.is_empty() {
+            selected.entries = kept;
+            note = Some(format!(
+                "`{}` is not built for {} of `architecture.fallback`, which CUDA {} cannot build",
+                module.name,
+                list(skipped),
+                toolkit.version
+            ));
+        }
+    }
+    Ok(Some(Architectures { selected, note }))
+}
+
+/// An operator may turn a request into a variant, such as 100 into 100f, that needs a newer toolkit.
+fn can_build(toolkit: &Toolkit, request: Request, module: &Alternatives) -> bool {
+    let mut images = Vec::new();
+    for operator in &module.operators {
+        if operator.backend == Backend::Cuda
+            && let Some(adapted) = operator.architecture.adapt(request)
+        {
+            images.push(Image::Machine(adapted.arch));
+        }
+    }
+    check_buildable(&images, &toolkit.capabilities, toolkit.version, "").is_ok()
+}
