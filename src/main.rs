@@ -8,6 +8,7 @@ mod ferrum;
 mod inventory;
 mod live;
 mod outdated;
+mod packaged;
 mod process;
 mod progress;
 mod project;

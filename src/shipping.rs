@@ -13,38 +13,45 @@ use crate::project::Project;
 use crate::ui;
 
 /// A running `cargo package --list`. It runs in the background while the caller hashes files.
-pub struct PackageListing<'a> {
-    project: &'a Project,
+pub struct PackageListing {
     files: JoinHandle<Result<Vec<PathBuf>>>,
 }
 
-impl<'a> PackageListing<'a> {
-    pub fn start(project: &'a Project) -> Self {
+impl PackageListing {
+    pub fn start(project: &Project) -> Self {
         let member = project.member.clone();
-        Self { project, files: thread::spawn(move || member.packaged_files()) }
+        Self { files: thread::spawn(move || member.packaged_files()) }
     }
 
-    /// The files in `needed` that Cargo did not list. If Cargo fails, this only warns, because such
-    /// a package cannot be published by mistake.
-    pub fn left_out(self, needed: BTreeSet<PathBuf>) -> Vec<PathBuf> {
-        let shipped: BTreeSet<_> =
-            match self.files.join() {
-                Ok(Ok(files)) => files.into_iter().collect(),
-                Ok(Err(error)) => {
-                    ui::warn_of(&error.help(
-                        "until `cargo package` works, opsmith cannot check what it would ship",
-                    ));
-                    return Vec::new();
-                }
-                Err(panic) => std::panic::resume_unwind(panic),
-            };
-        let Project { package, member, .. } = self.project;
-        let in_package = |path: PathBuf| {
-            let path = files::normalize(&package.root.join(path));
-            path.strip_prefix(member.dir()).map(Path::to_owned).ok()
-        };
-        needed.into_iter().filter_map(in_package).filter(|path| !shipped.contains(path)).collect()
+    /// The files that Cargo listed. If Cargo fails, this only warns, because such a package cannot
+    /// be published by mistake.
+    pub fn finish(self) -> Option<BTreeSet<PathBuf>> {
+        match self.files.join() {
+            Ok(Ok(files)) => Some(files.into_iter().collect()),
+            Ok(Err(error)) => {
+                let remedy = "until `cargo package` works, opsmith cannot check what it would ship";
+                ui::warn_of(&error.help(remedy));
+                None
+            }
+            Err(panic) => std::panic::resume_unwind(panic),
+        }
     }
+}
+
+/// The files that are not `shipped`, among the build script and those in `needed`.
+pub fn left_out(
+    Project { package, member, .. }: &Project,
+    shipped: Option<&BTreeSet<PathBuf>>,
+    mut needed: BTreeSet<PathBuf>,
+) -> Vec<PathBuf> {
+    let Some(shipped) = shipped else { return Vec::new() };
+    let scripts = member.targets.iter().filter(|target| target.is_custom_build());
+    needed.extend(scripts.map(|script| script.src_path.clone().into()));
+    let in_package = |path: PathBuf| {
+        let path = files::normalize(&package.root.join(path));
+        path.strip_prefix(member.dir()).map(Path::to_owned).ok()
+    };
+    needed.into_iter().filter_map(in_package).filter(|path| !shipped.contains(path)).collect()
 }
 
 /// The files that the published package needs in order to build, relative to its plan.

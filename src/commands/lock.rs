@@ -78,8 +78,8 @@ impl Lock {
             // Cargo lists only files that exist, so ask again now that the new files do.
             listing = PackageListing::start(project);
         }
-        let left_out =
-            listing.left_out(shipping::needed(plan, &draft.lock, draft.surveys.values()));
+        let needed = shipping::needed(plan, &draft.lock, draft.surveys.values());
+        let left_out = shipping::left_out(project, listing.finish().as_ref(), needed);
 
         let (changes, outdated) = (changes(&draft, roots), outdated::ids(&draft.lock));
         let json = json!({
@@ -107,7 +107,7 @@ fn changes<'a>(draft: &'a Draft, roots: &Roots) -> Vec<Change<'a>> {
     let change = |operator: &'a String| {
         let (kind, differences, units) = match (old.get(operator), new.get(operator)) {
             (Some(old), Some(new)) => {
-                let differences = compare(old, new, roots);
+                let differences = compare(old, new, &draft.surveys[operator], roots);
                 let units = differences.iter().flat_map(|each| each.units.clone()).collect();
                 (!differences.is_empty()).then_some((Kind::Changed, differences, units))?
             }

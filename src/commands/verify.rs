@@ -7,6 +7,7 @@ use opsmith::tool::{
 use opsmith::{Error, Result};
 use serde_json::json;
 
+use crate::packaged;
 use crate::project::{Project, Scope};
 use crate::shipping::{self, PackageListing};
 use crate::ui::{self, Format};
@@ -50,9 +51,17 @@ impl Verify {
             errors.extend(check_bindings(&loaded, &verified).err());
         }
         let needed = shipping::needed(&loaded.plan, &verified.lock, verified.surveys.values());
-        match shipping::left_out_error(&listing.left_out(needed)) {
+        let shipped = listing.finish();
+        match shipping::left_out_error(&shipping::left_out(project, shipped.as_ref(), needed)) {
             Some(error) if !project.member.is_publishable() => ui::warn_of(&error),
             complaint => errors.extend(complaint),
+        }
+        if project.member.is_publishable() {
+            errors.extend(packaged::missing_trees(project, &loaded.plan, &verified));
+            // After another error, the copy would only fail for the same cause.
+            if let Some(shipped) = shipped.filter(|_| errors.is_empty()) {
+                errors.extend(packaged::verify_copy(project, &loaded, &shipped).err());
+            }
         }
         for operator in &verified.operators {
             let survey = &verified.surveys[&operator.name];

@@ -35,3 +35,4 @@ mod templates;
 mod text;
 mod toolkits;
 mod wgsl;
+mod workspaces;

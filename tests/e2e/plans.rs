@@ -178,7 +178,7 @@ fn an_outside_tree_is_locked_by_the_files_that_are_reached() {
         .file("../lib/include/lib/unused.h", "");
     project.file("a.c", "#include <lib/used.h>").lock().script().ok();
     let (archive, lock) = (project.archive("k"), project.read("Operators.lock"));
-    assert!(lock.contains("tree = \"lib\", files = 1") && !lock.contains("used.h"));
+    assert!(lock.contains("tree = \"lib\", files = 1") && !lock.contains("unused.h"));
     project.file("../lib/include/lib/unused.h", "changed").script().ok();
 
     let moved = project.outside("moved");

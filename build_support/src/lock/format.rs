@@ -183,7 +183,11 @@ fn read_operator(node: &Node) -> Result<(String, LockedOperator)> {
     }
     for row in items(table, "trees") {
         let row = row.open_table()?;
-        let tree = LockedTree { files: row.required("files")?.integer()?, digest: sha256(row)? };
+        let tree = LockedTree {
+            files: row.required("files")?.integer()?,
+            digest: sha256(row)?,
+            listing: read_hashes(items(row, "listing"))?,
+        };
         operator.trees.insert(row.required("tree")?.string()?, tree);
     }
     if let Some(row) = table.get("generated_bindings") {
@@ -227,26 +231,24 @@ fn sha256(table: Table) -> Result<Digest> {
 }
 
 impl LockedOperator {
-    /// The lines of the lock that the operator's digest covers.
-    pub(super) fn digested_text(&self) -> String {
+    /// The operator's lines in the lock. Its digest covers them all but for the listings of trees.
+    pub(super) fn to_text(&self, with_listings: bool) -> String {
         let mut text = lines(self.settings.iter().map(|(key, toml)| (key.as_str(), toml.clone())));
         if !self.trees.is_empty() {
             let mut rows = Vec::new();
-            for (name, LockedTree { files, digest }) in &self.trees {
+            for (name, LockedTree { files, digest, listing }) in &self.trees {
                 let name = quoted(name);
-                rows.push(format!(r#"tree = {name}, files = {files}, sha256 = "{digest}""#));
+                let mut row = format!(r#"tree = {name}, files = {files}, sha256 = "{digest}""#);
+                if with_listings && !listing.is_empty() {
+                    let listing = list_of_hashes("listing", listing);
+                    row += &format!(", {}", listing.trim_end().replace('\n', "\n    "));
+                }
+                rows.push(row);
             }
             text += &list_of_tables("trees", &rows);
         }
-        for (key, files) in
-            [("translation_units", &self.translation_units), ("headers", &self.headers)]
-        {
-            let mut rows = Vec::new();
-            for (path, digest) in files {
-                rows.push(format!(r#"path = {}, sha256 = "{digest}""#, quoted(path)));
-            }
-            text += &list_of_tables(key, &rows);
-        }
+        text += &list_of_hashes("translation_units", &self.translation_units);
+        text += &list_of_hashes("headers", &self.headers);
         let mut rows = Vec::new();
         for (unit, headers) in &self.closures {
             let (unit, headers) = (quoted(unit), quoted_list(headers));
@@ -254,6 +256,14 @@ impl LockedOperator {
         }
         text + &list_of_tables("dependency_closures", &rows)
     }
+}
+
+fn list_of_hashes(key: &str, files: &Map<SourcePath, Digest>) -> String {
+    let mut rows = Vec::new();
+    for (path, digest) in files {
+        rows.push(format!(r#"path = {}, sha256 = "{digest}""#, quoted(path)));
+    }
+    list_of_tables(key, &rows)
 }
 
 /// `key` with a list of inline tables, one on each line. A row is the text between the braces.
@@ -277,7 +287,7 @@ impl fmt::Display for Lock {
                     r#"generated_bindings = {{ inputs = "{inputs}", sha256 = "{digest}" }}"#
                 )?;
             }
-            f.write_str(&operator.digested_text())?;
+            f.write_str(&operator.to_text(true))?;
         }
         for bundle in &self.bundles {
             writeln!(f, "\n[[bundle]]\nid = {}", quoted(&bundle.id))?;

@@ -53,10 +53,39 @@ pub struct LockedOperator {
 }
 
 /// The files reached in an outside tree.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone)]
 pub struct LockedTree {
     pub files: usize,
     pub digest: Digest,
+    /// The hash of each file, with which an error can name the file that changed. No digest covers
+    /// this listing. A lock has none for a git tree, and older locks have none at all.
+    pub listing: Map<SourcePath, Digest>,
+}
+
+impl LockedTree {
+    fn new(listing: Map<SourcePath, Digest>) -> Self {
+        Self { files: listing.len(), digest: Self::digest_of(&listing), listing }
+    }
+
+    /// The digest of what `sha256sum` prints for the files.
+    fn digest_of(listing: &Map<SourcePath, Digest>) -> Digest {
+        let mut text = String::new();
+        for (path, digest) in listing {
+            text += &format!("{digest}  {}\n", path.relative());
+        }
+        Digest::of(text)
+    }
+
+    /// Whether the listing holds exactly the files that the digest stands for.
+    fn is_listed(&self) -> bool {
+        Self::digest_of(&self.listing) == self.digest
+    }
+}
+
+impl PartialEq for LockedTree {
+    fn eq(&self, other: &Self) -> bool {
+        (self.files, self.digest) == (other.files, other.digest)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -100,15 +129,19 @@ impl LockedOperator {
             }
         }
         for (unit, closure) in &survey.units {
-            locked.closures.insert(unit.clone(), paths_in(None, &mut closure.iter()));
+            locked.closures.insert(unit.clone(), paths_in_package(closure));
         }
         for name in &operator.trees() {
             if operator.is_supplied(&SourcePath::of_tree(name)) {
                 continue;
             }
-            let files = paths_in(Some(name), &mut survey.files.keys());
-            let digest = Digest::of(survey.listing(&files));
-            locked.trees.insert((*name).to_owned(), LockedTree { files: files.len(), digest });
+            let mut listing = Map::new();
+            for (path, facts) in &survey.files {
+                if path.tree() == Some(name) {
+                    listing.insert(path.clone(), facts.sha256);
+                }
+            }
+            locked.trees.insert((*name).to_owned(), LockedTree::new(listing));
         }
         locked.digest = locked.compute_digest(&operator.name);
         locked
@@ -116,7 +149,7 @@ impl LockedOperator {
 
     /// The value that `digest` should have, given the other fields.
     pub fn compute_digest(&self, name: &str) -> Digest {
-        Digest::of(format!("{name}\n{}", self.digested_text()))
+        Digest::of(format!("{name}\n{}", self.to_text(false)))
     }
 
     /// Every file of the package with its hash.
@@ -137,11 +170,10 @@ impl LockedOperator {
     }
 }
 
-/// Those of `paths` that lie in `tree`, or in the package if `tree` is `None`.
-fn paths_in(tree: Option<&str>, paths: &mut dyn Iterator<Item = &SourcePath>) -> Vec<SourcePath> {
+fn paths_in_package(paths: &[SourcePath]) -> Vec<SourcePath> {
     let mut inside = Vec::new();
     for path in paths {
-        if path.tree() == tree {
+        if path.tree().is_none() {
             inside.push(path.clone());
         }
     }

@@ -325,7 +325,7 @@ impl<'a> Surveyor<'a> {
                     .is_ok_and(|dir| dir.join(&include.name).is_file()) =>
                 {
                     return Err(Error::new(format!("{from} includes {:?}, which is outside the package", include.name))
-                        .help("move it into the package, or declare its folder as a `[tree.NAME]` and add that to `include_dirs`"));
+                        .help("add its folder to `include_dirs`, as in \"../common\", and include it by its path from there"));
                 }
                 _ => {}
             }

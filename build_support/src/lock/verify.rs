@@ -11,6 +11,7 @@ use crate::plan::{Operator, Plan, SourcePath};
 use crate::sys::collections::{CollectVec, Map, Set};
 use crate::sys::digest::Digest;
 use crate::sys::error::{Error, Result};
+use crate::sys::files;
 use crate::sys::text::{count, short_list, strings, words};
 
 /// The most differences that one error lists.
@@ -75,7 +76,7 @@ pub fn verify<'a>(
             None => errors.push(Error::new(format!("operator `{name}` is not in {FILE}"))),
             Some(locked) => {
                 let found = found_on_disk(operator, &survey, locked, &mut surveyor)?;
-                let mut differences = compare(locked, &found, roots);
+                let mut differences = compare(locked, &found, &survey, roots);
                 if let Some(difference) = compare_bindings(operator, &survey, locked, &bindings) {
                     differences.push(difference);
                 }
@@ -134,8 +135,13 @@ fn found_on_disk(
     Ok(found)
 }
 
-/// How `new` differs from `old`.
-pub fn compare(old: &LockedOperator, new: &LockedOperator, roots: &Roots) -> Vec<Difference> {
+/// How `new`, which was made from `survey`, differs from `old`.
+pub fn compare(
+    old: &LockedOperator,
+    new: &LockedOperator,
+    survey: &Survey,
+    roots: &Roots,
+) -> Vec<Difference> {
     let mut differences = Vec::new();
     let for_all_units = |change, subject: &dyn fmt::Display, detail: String| Difference {
         units: new.closures.keys().cloned().collect_vec(),
@@ -153,6 +159,13 @@ pub fn compare(old: &LockedOperator, new: &LockedOperator, roots: &Roots) -> Vec
         differences.append(&mut compare_files(old, new, roots));
     }
     for name in &differing_keys(&old.trees, &new.trees) {
+        if let (Some(was), Some(is)) = (old.trees.get(name), new.trees.get(name))
+            && was.is_listed()
+            && is.is_listed()
+        {
+            differences.append(&mut compare_listings(was, is, survey, roots));
+            continue;
+        }
         let (was, is) = (describe_tree(old.trees.get(name)), describe_tree(new.trees.get(name)));
         let mut detail = format!("locked {was}, found {is}");
         if let Ok(dir) = roots.tree(name) {
@@ -182,14 +195,7 @@ fn compare_files(old: &LockedOperator, new: &LockedOperator, roots: &Roots) -> V
     let (old_users, new_users) = (old.users(), new.users());
     let mut differences = Vec::new();
     for path in &differing_keys(&old_files, &new_files) {
-        let mut difference = match (old_files.get(path), new_files.get(path)) {
-            (Some(was), Some(is)) => Difference::changed(path, *was, *is),
-            (None, _) => Difference::new(Change::Added, path, ""),
-            _ => match roots.on_disk(path) {
-                Ok(file) if file.exists() => Difference::new(Change::Unused, path, ""),
-                _ => Difference::new(Change::Missing, path, ""),
-            },
-        };
+        let mut difference = compare_file(path, old_files.get(path), new_files.get(path), roots);
         let users = if new_files.contains_key(path) { &new_users } else { &old_users };
         if let Some(units) = users.get(path) {
             difference.units = units.clone();
@@ -197,6 +203,47 @@ fn compare_files(old: &LockedOperator, new: &LockedOperator, roots: &Roots) -> V
         differences.push(difference);
     }
     differences
+}
+
+fn compare_listings(
+    old: &LockedTree,
+    new: &LockedTree,
+    survey: &Survey,
+    roots: &Roots,
+) -> Vec<Difference> {
+    let mut differences = Vec::new();
+    for path in &differing_keys(&old.listing, &new.listing) {
+        let mut difference =
+            compare_file(path, old.listing.get(path), new.listing.get(path), roots);
+        // A variable or a vendored copy may stand in for the folder that the plan names.
+        if let Ok(top) = roots.on_disk(&SourcePath::of_tree(path.tree().unwrap_or_default())) {
+            let place = format!("{} in {}", difference.detail, files::normalize(&top).display());
+            difference.detail = place.trim_start().to_owned();
+        }
+        for (unit, closure) in &survey.for_lock().units {
+            if unit == path || closure.binary_search(path).is_ok() {
+                difference.units.push(unit.clone());
+            }
+        }
+        differences.push(difference);
+    }
+    differences
+}
+
+fn compare_file(
+    path: &SourcePath,
+    old: Option<&Digest>,
+    new: Option<&Digest>,
+    roots: &Roots,
+) -> Difference {
+    match (old, new) {
+        (Some(was), Some(is)) => Difference::changed(path, *was, *is),
+        (None, _) => Difference::new(Change::Added, path, ""),
+        _ => match roots.on_disk(path) {
+            Ok(file) if file.exists() => Difference::new(Change::Unused, path, ""),
+            _ => Difference::new(Change::Missing, path, ""),
+        },
+    }
 }
 
 /// The keys that only one of the maps has, or whose values differ.

@@ -10,7 +10,7 @@ use super::{FILE, Lock, LockedBindings, LockedOperator, revision};
 use crate::bindings::items::Items;
 use crate::bindings::{self, Bindings, stand_ins};
 use crate::cache::Cache;
-use crate::plan::{self, Operator, Plan};
+use crate::plan::{self, Operator, Plan, Tree};
 use crate::sys::collections::{CollectVec, Map};
 use crate::sys::digest::Digest;
 use crate::sys::env::Env;
@@ -58,6 +58,12 @@ impl Draft {
             }
             Error::all(problems)?;
             let mut locked = LockedOperator::of(operator, &survey);
+            // Nobody edits a commit, and a library such as CUTLASS has hundreds of headers.
+            for (name, origin) in &plan.trees {
+                if let (Tree::Git { .. }, Some(tree)) = (origin, locked.trees.get_mut(name)) {
+                    tree.listing = Map::new();
+                }
+            }
             if let Some(header) = &operator.bindings {
                 let inputs = Bindings::inputs(operator, &survey);
                 let record = |code: &String| LockedBindings { inputs, digest: Digest::of(code) };

@@ -12,6 +12,7 @@ mod path;
 #[cfg(feature = "tool")]
 mod schema;
 mod settings;
+mod siblings;
 mod tree;
 mod values;
 mod when;
@@ -76,9 +77,10 @@ impl Plan {
     }
 
     pub fn parse(package: &Package, text: String) -> Result<Self> {
-        let document = Node::parse(FILE, text)?;
+        let mut document = Node::parse(FILE, text)?;
         check_schema(document.open_table()?, FILE, SCHEMA_VERSION)?;
         check_table(&document, &[KEYS])?;
+        siblings::declare_as_trees(&mut document)?;
         let values = Values::of(&document);
 
         let mut plan = Self {

@@ -47,7 +47,7 @@ pub enum Tree {
 
 impl Tree {
     pub(super) fn read(name: &str, node: &Node) -> Result<Self> {
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
+        if !Self::is_name(name) {
             return Err(node.expected("a tree name of letters, digits, `_` and `-`"));
         }
         let table = Values::of(node);
@@ -82,6 +82,10 @@ impl Tree {
             }
             _ => Err(node.expected("a folder of its own below OUT_DIR, such as \"generated\"")),
         }
+    }
+
+    pub(super) fn is_name(text: &str) -> bool {
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
     }
 
     pub fn is_supplied(&self) -> bool {

@@ -94,7 +94,7 @@ impl LoadedPlan {
                 && found.trees != locked.trees
             {
                 return Err(Error::new(format!("a tree of `{}` is not the one in {}", operator.name, lock::FILE))
-                    .details(table(&compare(locked, &found, roots)))
+                    .details(table(&compare(locked, &found, &survey, roots)))
                     .help("if the download was edited, run `cargo opsmith cache clear --downloads` and fetch again")
                     .help("if the lock was made from another copy of the tree, run `cargo opsmith lock`"));
             }
