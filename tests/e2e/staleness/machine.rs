@@ -153,7 +153,7 @@ fn the_date_is_fixed_for_a_compiler_that_ignores_source_date_epoch() {
     let mut project = c_project("", "char built[] = __DATE__ \" \" __TIME__;");
     let cc = format!("exec env -u SOURCE_DATE_EPOCH {:?} \"$@\"", tool("gcc"));
     let cc = project.stand_in("tools/cc", &cc);
-    project.env("CC", cc).env("CFLAGS", "-Werror").script().ok();
+    project.env("CC", cc).env("CFLAGS", "-Werror").lock().script().ok();
     assert!(contains(&project.archive("k"), "Jan  1 1980 00:00:00"));
     project.env("SOURCE_DATE_EPOCH", "951868799").script().ok();
     assert!(contains(&project.archive("k"), "Feb 29 2000 23:59:59"));

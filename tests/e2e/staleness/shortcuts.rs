@@ -143,7 +143,7 @@ fn a_wrapper_of_nvcc_that_sets_variables_gets_plain_nvcc() {
 /// sccache starts the compiler itself, and tells it the folder's real path.
 #[test]
 fn debug_information_does_not_name_the_sandbox_behind_a_launcher() {
-    let mut project = Project::with_kernel("nvcc.debug = true", "int a;");
+    let mut project = Project::with_kernel("nvcc.debug = true\nnvcc.rdc = true", "int a;");
     let script = format!("exec env -u PWD {:?} \"$@\"", tool("clang++"));
     let script = format!("case \"$*\" in *-E*) exec {:?} \"$@\";; esac\n{script}", tool("clang++"));
     let wrapper = project.stand_in("wrapper/clang++", &script);

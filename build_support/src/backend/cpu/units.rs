@@ -32,18 +32,18 @@ pub fn unit<'a>(
     unit.user_flags.extend_from_slice(&job.settings.cc().flags.0);
     unit.cpp_compiler = (language == Language::Cpp).then(|| compiler.invocation.program.clone());
 
-    let command = |view| {
+    let command = |view, action: &[&str]| {
         let flags = flags(job, language, compiler.is_msvc, &additions, view);
         let mut command = compiler.invocation.clone().args(flags);
         if matches!(view, View::Sandbox) && !compiler.is_msvc {
             command.args.extend(clock::flags(job.machine.env, &command.args));
         }
-        command.args([job.sandbox.spell(source, view)])
+        command.args(action).args([job.sandbox.spell(source, view)])
     };
     let (object, depfile) = (unit.outputs[0].clone(), unit.depfile());
     // Isolation needs a symbol table, which an assembler omits if `#if` leaves the source empty.
     let local_symbol = source.is_assembly().then_some("-Wa,-defsym,opsmith_assembly=1");
-    let compile = command(View::Sandbox).args(["-c"]).args(local_symbol);
+    let compile = command(View::Sandbox, &["-c"]).args(local_symbol);
     let compile = match compiler.is_msvc {
         true => compile.args(["-Brepro", &format!("-Fo{object}"), "-sourceDependencies", &depfile]),
         false => {
@@ -52,14 +52,14 @@ pub fn unit<'a>(
         }
     };
     unit.add_flags(&compile.args);
-    unit.by_hand = command(View::Package).args(["-c"]);
+    unit.by_hand = command(View::Package, &["-c"]);
 
     // A C compiler gets through a source many times faster than nvcc does.
     let bytes = job.sandbox.bytes_behind(source) / 16;
     let mut steps = vec![Step::whole("compile", compile, &unit, bytes)];
     // Only inline assembly calls for the preprocessed text, and Microsoft's compiler has none.
     if !compiler.is_msvc {
-        let preprocess = Step::preprocess("host".into(), command(View::Sandbox), &unit, bytes);
+        let preprocess = Step::preprocess("host".into(), command(View::Sandbox, &[]), &unit, bytes);
         steps[0].inputs.clone_from(&preprocess.outputs);
         steps.insert(0, preprocess);
     }

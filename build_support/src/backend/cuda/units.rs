@@ -121,6 +121,10 @@ pub fn device_link<'a>(job: Job<'a>, objects: &[String], images: &[Image]) -> Re
         );
     }
     let mut flags = flags::device_link(job, images);
+    // The one file that it compiles is NVIDIA's stub, whose debug information would name the sandbox.
+    if !job.machine.target.is_msvc() {
+        flags.push("-Xcompiler=-g0".into());
+    }
     // The wheels keep libcudadevrt where nvcc does not look.
     if let Some(runtime) =
         toolkit.library(&job.machine.target.static_library("cudadevrt"), job.machine.env)
