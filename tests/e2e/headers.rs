@@ -253,6 +253,7 @@ fn the_table_chooses_language_items_enums_and_derives() {
     let base = "header = \"k.h\"\nitems = \"launch_*\"\n";
     for (style, exact) in [
         ("constants", "k::EXACT"),
+        ("prefixed", "k::mode_EXACT"),
         ("module", "k::mode::EXACT"),
         ("newtype", "k::mode::EXACT"),
         ("rust", "k::mode::EXACT"),

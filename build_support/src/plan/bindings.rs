@@ -36,6 +36,7 @@ choices! {
 choices! {
     pub enum EnumStyle {
         Constants = "constants",
+        Prefixed = "prefixed",
         Module = "module",
         Newtype = "newtype",
         Rust = "rust",

@@ -224,7 +224,7 @@ impl<'a> Reader<'a> {
             .detect_include_paths(false)
             .use_core()
             .layout_tests(false)
-            .prepend_enum_name(false)
+            .prepend_enum_name(self.operator.binding_options.enums == Some(EnumStyle::Prefixed))
             .merge_extern_blocks(true)
             .disable_header_comment()
             .formatter(bindgen::Formatter::Prettyplease)
@@ -239,7 +239,7 @@ impl<'a> Reader<'a> {
                 CodegenConfig::FUNCTIONS | CodegenConfig::TYPES | CodegenConfig::VARS,
             )
             .default_enum_style(match options.enums {
-                None | Some(EnumStyle::Constants) => EnumVariation::Consts,
+                None | Some(EnumStyle::Constants | EnumStyle::Prefixed) => EnumVariation::Consts,
                 Some(EnumStyle::Module) => EnumVariation::ModuleConsts,
                 Some(EnumStyle::Newtype) => {
                     EnumVariation::NewType { is_bitfield: false, is_global: false }
