@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::backend::Backend;
 use crate::backend::cuda::arch::Arch;
+use crate::backend::cuda::fallback::{self, Architectures};
 use crate::backend::cuda::images::images;
 use crate::emit::progress::ProgressFile;
 use crate::emit::receipt;
@@ -113,19 +113,15 @@ impl Build {
         let context = self.context_for_question()?;
         let plan = Plan::load(&context.package)?;
         let operator = &plan.operators[operator_index(&plan, operator)?];
-        // Alternative operators share the first fallback that one of them has.
-        let mut fallback = None;
+        let mut alternatives = Vec::new();
         for other in &plan.operators {
-            if other.module() == operator.module()
-                && other.backend == Backend::Cuda
-                && context.wants(other)
-            {
-                fallback = fallback.or(other.architecture.fallback.as_ref());
+            if other.module() == operator.module() && context.wants(other) {
+                alternatives.push(other);
             }
         }
         let mut architectures = Vec::new();
-        match context.machine().cuda_architectures(fallback) {
-            Ok(Some(selected)) => {
+        match fallback::architectures(&alternatives, &context.machine()) {
+            Ok(Some(Architectures { selected, .. })) => {
                 for image in images(operator, &selected.entries)?.0 {
                     architectures.push(image.arch());
                 }

@@ -36,6 +36,16 @@ fn each_combination_is_a_unit_of_its_own() {
 }
 
 #[test]
+fn instances_may_not_define_the_same_function() {
+    let project = Project::new(
+        "[operator.k]\nbackend = 'cpu'\n[[operator.k.instances]]\nsource = 'a.c'\nmatrix.N = [1, 2]",
+    );
+    project.file("a.c", "int size(void) { return N; }").lock();
+    project.script().fails(&["defines `size` twice"]);
+    project.cli(&["pack"]).fails(&["defines `size` twice"]);
+}
+
+#[test]
 fn each_instance_has_its_own_gpu_module() {
     let project = Project::new(
         "[operator.k]\noutput = 'ptx'\n[[operator.k.instances]]\nsource = 'fill.cu'\nmatrix.N = [1234, 5678]",

@@ -46,6 +46,12 @@ fn a_fallback_skips_what_this_nvcc_cannot_build() {
     let notes = project.explanation()["operators"][0]["notes"].to_string();
     assert!(notes.contains("not built for 30, 990 of `architecture.fallback`"), "{notes}");
 
+    let mut build = opsmith::Build::new();
+    for (name, value) in project.script_command().get_envs() {
+        build = build.env(name, value.unwrap_or_default());
+    }
+    assert_eq!(build.selected_architectures("k").unwrap(), ["80".parse().unwrap()]);
+
     project.edit("Operators.toml", "80, ", "").lock().script().fails(&["990 is too new"]);
     project.env("OPSMITH_ARCH", "30,80").script().fails(&["30 was removed"]);
 }

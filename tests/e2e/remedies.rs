@@ -159,6 +159,14 @@ fn every_command_that_a_message_names_is_accepted() {
 }
 
 #[test]
+fn only_an_operator_that_can_be_gpu_modules_is_told_to_be() {
+    let mut project = Project::with_kernel("", "");
+    project.env("CARGO_CFG_TARGET_OS", "haiku").script().fails(&["or set `output"]);
+    project.edit("Operators.toml", "[operator.k]", "[operator.k]\nnvcc.rdc = true").lock();
+    project.script().fails(&["nvcc cannot make host code"]).never_says("`output");
+}
+
+#[test]
 fn a_gpu_module_is_not_told_to_use_a_device_link() {
     let source = "__device__ int f(); __global__ void g(int* x) { *x = f(); }";
     let project = Project::with_kernel("output = 'cubin'", source);

@@ -69,7 +69,8 @@ impl Flags {
         if let Some(c) = shell_syntax(flag) {
             let message =
                 format!("the flag {flag:?} contains {c:?}, which nvcc would hand to a shell");
-            return Err(Error::new(message).help("`defines` takes any text"));
+            return Err(Error::new(message)
+                .help("put such text in a header; outside hipcc, `defines` takes it too"));
         }
         Self::check_no_hidden_input(flag)?;
         match remedy_for_owned(flag) {
@@ -119,6 +120,11 @@ fn remedy_for_owned(flag: &str) -> Option<String> {
         return Some(
             "use `architecture` in the operator's own table, or set OPSMITH_ARCH".to_owned(),
         );
+    }
+    if flag.contains("-std=gnu++") {
+        let remedy =
+            "the keys take only ISO standards: use `nvcc.std` or `cc.std`, as in \"c++17\"";
+        return Some(remedy.to_owned());
     }
     for backend in Backend::ALL {
         for (spellings, remedy) in backend.description().reserved_flags.others {

@@ -56,6 +56,12 @@ impl Needs {
     }
 }
 
+/// Alternatives are compared on one list of GPUs, so the first fallback serves them all.
+pub fn first_fallback<'a>(alternatives: &[&'a Operator], backend: Backend) -> Option<&'a ArchList> {
+    let mut operators = alternatives.iter().filter(|operator| operator.backend == backend);
+    operators.find_map(|operator| operator.architecture.fallback.as_ref())
+}
+
 impl<'a> Alternatives<'a> {
     /// Groups locked operators by the module that they provide.
     pub fn group(
@@ -124,12 +130,6 @@ impl<'a> Alternatives<'a> {
     /// Leaves only builds from source.
     pub fn forget_bundles(&mut self) {
         self.offered.retain(|offer| offer.bundle.is_none());
-    }
-
-    /// Alternatives are compared on one list of GPUs, so the first fallback serves them all.
-    pub fn fallback(&self, backend: Backend) -> Option<&'a ArchList> {
-        let mut operators = self.operators.iter().filter(|operator| operator.backend == backend);
-        operators.find_map(|operator| operator.architecture.fallback.as_ref())
     }
 
     /// This machine, as far as these candidates depend on it.
@@ -230,22 +230,16 @@ impl<'a> Alternatives<'a> {
         }
     }
 
-    /// Whether the module is left out if there is no toolkit. A selection that asks for some
-    /// particular candidate makes that an error again.
-    pub fn may_lack_toolkit(&self) -> bool {
-        matches!(self.selection, None | Some(Selection::Source))
-            && self.operators.iter().any(|operator| operator.is_toolkit_optional)
-    }
-
     pub fn can_be_left_out(&self, verdicts: &[Verdict]) -> bool {
+        // A selection that asks for some particular candidate makes a missing toolkit an error again.
+        let is_free = matches!(self.selection, None | Some(Selection::Source));
         for verdict in verdicts {
             let Some(operator) = self.operators.iter().find(|it| it.name == verdict.id) else {
                 continue;
             };
             let lacks_gpu = verdict.rejections.iter().any(CandidateRejection::is_unsupported_gpu);
-            let needs_no_toolkit = operator.is_toolkit_optional && self.may_lack_toolkit();
             if (lacks_gpu && operator.architecture.optional)
-                || (verdict.lacks_toolkit() && needs_no_toolkit)
+                || (verdict.lacks_toolkit() && operator.is_toolkit_optional && is_free)
             {
                 return true;
             }

@@ -4,7 +4,8 @@ use super::arch::{Image, Request};
 use super::images::check_buildable;
 use super::toolkit::Toolkit;
 use crate::backend::Backend;
-use crate::resolve::choice::Alternatives;
+use crate::plan::Operator;
+use crate::resolve::choice::first_fallback;
 use crate::resolve::machine::{ChosenBy, Machine, Selected};
 use crate::sys::error::{ErrorKind, Result};
 use crate::sys::text::list;
@@ -15,16 +16,19 @@ pub struct Architectures {
     pub note: Option<String>,
 }
 
-/// The CUDA architectures that the candidates of `module` are judged by and built for.
-pub fn architectures(module: &Alternatives, machine: &Machine) -> Result<Option<Architectures>> {
-    let mut selected = match machine.cuda_architectures(module.fallback(Backend::Cuda)) {
+/// The CUDA architectures that the `alternatives` for one Rust module are judged by and built for.
+pub fn architectures(
+    alternatives: &[&Operator],
+    machine: &Machine,
+) -> Result<Option<Architectures>> {
+    let is_optional = alternatives.iter().any(|operator| operator.is_toolkit_optional);
+    let mut selected = match machine.cuda_architectures(first_fallback(alternatives, Backend::Cuda))
+    {
         Ok(Some(selected)) => selected,
-        // Only a toolkit can say what `all` stands for.
-        Err(error) if error.kind() == ErrorKind::NoToolkit && module.may_lack_toolkit() => {
-            return Ok(None);
-        }
-        Err(error) => return Err(error),
         Ok(None) => return Ok(None),
+        // Only a toolkit can say what `all` stands for.
+        Err(error) if error.kind() == ErrorKind::NoToolkit && is_optional => return Ok(None),
+        Err(error) => return Err(error),
     };
     let mut note = None;
     if selected.chosen_by == ChosenBy::Fallback
@@ -32,7 +36,7 @@ pub fn architectures(module: &Alternatives, machine: &Machine) -> Result<Option<
     {
         let (mut kept, mut skipped) = (Vec::new(), Vec::new());
         for &request in &selected.entries {
-            if can_build(toolkit, request, module) { &mut kept } else { &mut skipped }
+            if can_build(toolkit, request, alternatives) { &mut kept } else { &mut skipped }
                 .push(request);
         }
         // If nothing would be left, the list stays whole, and the build says what is wrong with it.
@@ -40,7 +44,7 @@ pub fn architectures(module: &Alternatives, machine: &Machine) -> Result<Option<
             selected.entries = kept;
             note = Some(format!(
                 "`{}` is not built for {} of `architecture.fallback`, which CUDA {} cannot build",
-                module.name,
+                alternatives[0].module(),
                 list(skipped),
                 toolkit.version
             ));
@@ -50,9 +54,9 @@ pub fn architectures(module: &Alternatives, machine: &Machine) -> Result<Option<
 }
 
 /// An operator may turn a request into a variant, such as 100 into 100f, that needs a newer toolkit.
-fn can_build(toolkit: &Toolkit, request: Request, module: &Alternatives) -> bool {
+fn can_build(toolkit: &Toolkit, request: Request, alternatives: &[&Operator]) -> bool {
     let mut images = Vec::new();
-    for operator in &module.operators {
+    for operator in alternatives {
         if operator.backend == Backend::Cuda
             && let Some(adapted) = operator.architecture.adapt(request)
         {

@@ -39,7 +39,7 @@ impl CudaProfile {
     /// Describes `machine`, and rules out the bundles of `module` that lack a named variant.
     pub(super) fn probe(module: &mut Alternatives, machine: &Machine) -> Result<Self> {
         let mut cuda = Self::default();
-        if let Some(Architectures { selected, .. }) = architectures(module, machine)? {
+        if let Some(Architectures { selected, .. }) = architectures(&module.operators, machine)? {
             let named = &selected.entries;
             cuda.gpus = named.iter().map(|request| request.arch.capability).collect();
             if let Some(variable) = selected.chosen_by.variable() {

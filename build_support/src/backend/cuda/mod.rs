@@ -5,7 +5,7 @@ pub mod arch;
 pub mod devices;
 mod driver_stub;
 pub mod dry_run;
-mod fallback;
+pub mod fallback;
 mod flags;
 mod front_end;
 pub mod images;
@@ -175,7 +175,8 @@ impl Builder for Cuda {
         manifest: &mut Manifest,
     ) -> Result<Gpus> {
         let (machine, mut gpus) = (decider.machine, Gpus::default());
-        let architectures = decider.if_known(fallback::architectures(module, machine))?;
+        let architectures =
+            decider.if_known(fallback::architectures(&module.operators, machine))?;
         if let Some(fallback::Architectures { selected, note }) = architectures {
             gpus.skipped_note = note;
             let (images, left_out) = images::images(operator, &selected.entries)?;

@@ -7,7 +7,6 @@ use super::dry_run::DryRun;
 use super::toolkit::{self, Toolkit};
 use super::{advice, flags, libraries, stages};
 use crate::backend::Job;
-use crate::cargo::Target;
 use crate::engine::sandbox::View;
 use crate::engine::unit::{Compiler, Recipe, Step, Unit};
 use crate::plan::{Output, SourcePath};
@@ -43,7 +42,7 @@ pub struct Nvcc<'a> {
 pub fn unit<'a>(job: Job<'a>, source: &SourcePath, images: &[Image]) -> Result<Unit<'a>> {
     let (toolkit, output) = (job.machine.toolkit()?, job.operator.output);
     if output == Output::Archive {
-        check_target(job.machine.target)?;
+        check_target(job)?;
     }
     let (action, extension) = match output {
         Output::Archive => ("-c".to_owned(), job.object_extension().to_owned()),
@@ -151,13 +150,18 @@ fn kept_ptx(unit: &Unit, source: &SourcePath, images: &[Image]) -> String {
 }
 
 /// For any other target, nvcc would make objects for the build machine without a word.
-fn check_target(target: &Target) -> Result<()> {
+fn check_target(job: Job) -> Result<()> {
+    let target = job.machine.target;
     if target.is_msvc() || ["linux", "android", "nto"].contains(&target.os.as_str()) {
         return Ok(());
     }
-    Err(Error::new(format!("nvcc cannot make host code for {}", target.triple))
-        .help("on Windows, use a target that ends in `-msvc`")
-        .help("or set `output = \"ptx\"` or `\"fatbin\"`, which has no host code"))
+    let error = Error::new(format!("nvcc cannot make host code for {}", target.triple))
+        .help("on Windows, use a target that ends in `-msvc`");
+    let has_other_sources = job.settled.compiles.iter().any(|it| it.source.extension() != "cu");
+    if has_other_sources || job.operator.may_use_rdc() {
+        return Err(error);
+    }
+    Err(error.help("or set `output = \"ptx\"` or `\"fatbin\"`, which has no host code"))
 }
 
 /// `ARCHS`, `when` blocks and bundles would all be wrong about such a build.

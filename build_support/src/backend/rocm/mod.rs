@@ -23,7 +23,7 @@ use crate::engine::toolchain::Toolchain;
 use crate::engine::unit::Unit;
 use crate::plan::{ArchList, Operator, SourcePath, Supported};
 use crate::product::{Layout, Product};
-use crate::resolve::choice::Alternatives;
+use crate::resolve::choice::{Alternatives, first_fallback};
 use crate::resolve::conditions::Gpu;
 use crate::resolve::decision::Decider;
 use crate::resolve::host::Language;
@@ -252,7 +252,7 @@ fn present(machine: &Machine) -> Vec<Gfx> {
 fn select(module: &Alternatives, machine: &Machine) -> Result<Option<Selected<Gfx>>> {
     let listed =
         |list: &ArchList| list.names(Backend::Rocm).into_iter().map(str::parse).try_collect_vec();
-    machine.select(module.fallback(Backend::Rocm), || present(machine), listed)
+    machine.select(first_fallback(&module.operators, Backend::Rocm), || present(machine), listed)
 }
 
 fn selected(host: &HostProfile) -> &[Gfx] {

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::Tag;
 use super::elf::{HEADER_SIZE, Object, Processor, Table};
+use super::exposure::Exposure;
 use crate::plan::Operator;
 use crate::product::static_library::{self, Member};
 use crate::sys::collections::CollectVec;
+use crate::sys::collections::Set;
 use crate::sys::digest::{Fingerprint, fingerprint};
 use crate::sys::error::{Error, Result};
 use crate::sys::{files, threads};
@@ -68,7 +70,31 @@ impl Input<'_> {
                 )),
             }
         }
+        if !self.operator.instances.is_empty() {
+            self.check_distinct(&objects)?;
+        }
         Ok(objects)
+    }
+
+    /// A linker takes the first definition in an archive without a word, so a function whose name
+    /// does not depend on the matrix would always run the first instance's code.
+    fn check_distinct(&self, objects: &[Object]) -> Result<()> {
+        let mut defined = Set::new();
+        for object in objects {
+            for symbol in &object.globals {
+                let is_exempt =
+                    matches!(Exposure::of_name(symbol.name), Exposure::Merged | Exposure::Internal);
+                if symbol.is_defined()
+                    && !symbol.is_weak()
+                    && !is_exempt
+                    && !defined.insert(symbol.name)
+                {
+                    return Err(Error::new(format!("{self} defines `{}` twice", symbol.name))
+                        .help("make its name depend on the defines of the instances' matrix, or make it `static`"));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The objects with their original symbols, which is how a bundle holds them.
