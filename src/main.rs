@@ -5,6 +5,7 @@ mod commands;
 mod compile_commands;
 mod downloads;
 mod ferrum;
+mod from_build;
 mod inventory;
 mod live;
 mod outdated;

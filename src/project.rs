@@ -176,8 +176,7 @@ impl Project {
         errors.collect()
     }
 
-    /// Works out the lock for a package's first plan, whose TOML is `text`. It writes nothing.
-    pub fn draft_first_lock(&self, text: &str) -> Result<Draft> {
+    pub fn check_has_no_plan(&self) -> Result<()> {
         let mut taken = [PLAN_FILE, LOCK_FILE].into_iter();
         if let Some(name) =
             taken.find(|name| self.package.root.join(name).symlink_metadata().is_ok())
@@ -185,6 +184,12 @@ impl Project {
             return Err(Error::new(format!("package {} already has an {name}", self.package.name))
                 .help("this command overwrites nothing, so move that file away first"));
         }
+        Ok(())
+    }
+
+    /// Works out the lock for a package's first plan, whose TOML is `text`. It writes nothing.
+    pub fn draft_first_lock(&self, text: &str) -> Result<Draft> {
+        self.check_has_no_plan()?;
         LoadedPlan::new(Plan::parse(&self.package, text.to_owned())?)?.draft(Regenerate::Outdated)
     }
 

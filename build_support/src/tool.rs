@@ -9,13 +9,17 @@ mod last_builds;
 mod loaded_plan;
 mod machine;
 mod missing_includes;
+mod nvcc_call;
+mod recording_toolkit;
 mod selection;
 
-pub use discovery::discover_operators;
+pub use discovery::{discover_operators, files_in_reach};
 pub use last_builds::check_last_builds;
 pub use loaded_plan::LoadedPlan;
 pub use machine::{MachineReport, toolkit_root};
 pub use missing_includes::check_includes;
+pub use nvcc_call::{NvccCall, nvcc_switch};
+pub use recording_toolkit::{RecordedCall, RecordingToolkit, symlink};
 pub use selection::{JudgedModule, best_bundles, is_current_bundle, judge_modules};
 
 pub use crate::backend::cuda::libraries::CudaLibrary;
@@ -40,8 +44,10 @@ pub use crate::lock::verify::{Change, Difference, Verified, compare, table as di
 pub use crate::lock::write::{Draft, Regenerate};
 pub use crate::lock::{FILE as LOCK_FILE, Lock, LockedBundle};
 pub use crate::pipeline::{Context, Goal, Outcome, run as run_pipeline};
-pub use crate::plan::{FILE as PLAN_FILE, Operator, Plan, Revision, SourcePath, Tree, json_schema};
 pub use crate::script::{Inquiry, ScriptInputs};
+pub use crate::plan::{
+    FILE as PLAN_FILE, Flags, Operator, Pattern, Plan, Revision, SourcePath, Tree, json_schema,
+};
 pub use crate::sys::document::{inline, quoted, quoted_list};
 pub use crate::sys::env::Env;
 pub use crate::sys::error::IoContext;

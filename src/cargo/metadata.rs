@@ -87,8 +87,21 @@ impl Member {
         }
     }
 
+    /// The features that the entries in `pending` enable, directly or through each other.
+    pub fn features_enabled_by<'a>(&'a self, mut pending: Vec<&'a str>) -> BTreeSet<String> {
+        let mut enabled = BTreeSet::new();
+        while let Some(entry) = pending.pop() {
+            if let Some((name, more)) = self.feature_enabled_by(entry)
+                && enabled.insert(name.clone())
+            {
+                pending.extend(more.iter().map(String::as_str));
+            }
+        }
+        enabled
+    }
+
     /// The package's own feature that `entry` enables, and the entries which that feature lists.
-    pub fn feature_enabled_by(&self, entry: &str) -> Option<(&String, &Vec<String>)> {
+    fn feature_enabled_by(&self, entry: &str) -> Option<(&String, &Vec<String>)> {
         // `dep:x` and `x?/y` enable no feature here. `x/y` enables `x` if that is optional.
         let name = match entry.split_once('/') {
             Some((name, _)) => {
@@ -99,7 +112,7 @@ impl Member {
         self.features.get_key_value(name)
     }
 
-    fn dependencies_named(&self, name: &str) -> impl Iterator<Item = &Dependency> {
+    pub fn dependencies_named(&self, name: &str) -> impl Iterator<Item = &Dependency> {
         self.dependencies.iter().filter(move |it| it.rename.as_ref().unwrap_or(&it.name) == name)
     }
 

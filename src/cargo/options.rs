@@ -136,14 +136,6 @@ impl BuildOptions {
             self.named_features().map(|name| name.strip_prefix(&own).unwrap_or(name)).collect();
         pending.extend((!self.no_default_features).then_some("default"));
         pending.extend(member.features.keys().filter(|_| self.all_features).map(String::as_str));
-        let mut enabled = BTreeSet::new();
-        while let Some(entry) = pending.pop() {
-            if let Some((name, more)) = member.feature_enabled_by(entry)
-                && enabled.insert(name.clone())
-            {
-                pending.extend(more.iter().map(String::as_str));
-            }
-        }
-        enabled
+        member.features_enabled_by(pending)
     }
 }

@@ -65,7 +65,8 @@ impl Flags {
         Ok(())
     }
 
-    fn check(flag: &str, is_forwarded: bool) -> Result<()> {
+    /// Refuses a flag that a plan may not pass. A forwarded flag is the argument of another tool.
+    pub fn check(flag: &str, is_forwarded: bool) -> Result<()> {
         if let Some(c) = shell_syntax(flag) {
             let message =
                 format!("the flag {flag:?} contains {c:?}, which nvcc would hand to a shell");

@@ -23,10 +23,14 @@ const HINTS: &str = "\
 # architecture.fallback = [\"80\", \"90\"]
 ";
 
+/// Every file under `root` that a glob can match.
+pub fn files_in_reach(root: &Path) -> Result<BTreeSet<SourcePath>> {
+    Ok(walk::expand(root, &"**/*".parse()?, &mut Default::default())?.into_iter().collect())
+}
+
 /// The `[operator.NAME]` tables for the sources under `root`.
 pub fn discover_operators(root: &Path) -> Result<String> {
-    let all: BTreeSet<_> =
-        walk::expand(root, &"**/*".parse()?, &mut Default::default())?.into_iter().collect();
+    let all = files_in_reach(root)?;
     let manifests = all.iter().filter(|path| path.relative().ends_with("/Cargo.toml"));
     let other_crates: Vec<_> = manifests.map(|path| format!("{}/", path.parent())).collect();
     let is_own =
