@@ -1,10 +1,11 @@
 //! The published crates that opsmith is tried on, and how to get them.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use opsmith::tool::NvccCall;
 
 use crate::{files, process, repository};
 
@@ -67,6 +68,8 @@ pub const ALL: &[Crate] = &[CANDLE_KERNELS, MISTRALRS_QUANT, CANDLE_FLASH_ATTN];
 
 /// Tells opsmith, and this program, where CUTLASS is.
 pub const CUTLASS_VARIABLE: &str = "OPSMITH_TREE_CUTLASS";
+/// Where opsmith shows CUTLASS to nvcc, relative to the package.
+pub const CUTLASS_IN_PACKAGE: &str = ".trees/cutlass";
 const CUTLASS_WHEEL: &str = "nvidia-cutlass==4.2.0.0";
 
 impl Crate {
@@ -93,6 +96,13 @@ impl Crate {
         let folder = find()?.with_context(|| format!("cargo did not unpack {name} {version}"))?;
         Ok(unpacked.join(folder))
     }
+}
+
+/// The same call with the CUTLASS at `root` moved to [`CUTLASS_IN_PACKAGE`].
+pub fn relocate_cutlass(call: NvccCall, root: &Path) -> NvccCall {
+    let root = root.to_string_lossy();
+    let flags = call.flags.iter().map(|flag| flag.replace(&*root, CUTLASS_IN_PACKAGE));
+    NvccCall { flags: flags.collect(), ..call }
 }
 
 /// The root of CUTLASS: where the user says it is, or else NVIDIA's wheel, which needs no git.

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::build_script::BuildScript;
+use crate::corpus::CUTLASS_IN_PACKAGE;
 use crate::corpus::{self, Crate};
 use crate::kit::Kit;
-use crate::nvcc_call::CUTLASS_IN_PACKAGE;
 use crate::receipt::Receipt;
 use crate::toolkit::Toolkit;
 use crate::{files, plan};

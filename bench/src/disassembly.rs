@@ -5,12 +5,12 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use argh::FromArgs;
+use opsmith::tool::NvccCall;
 use sha2::{Digest, Sha256};
 
-use crate::corpus::Crate;
+use crate::corpus::{self, Crate};
 use crate::corpus_build::CorpusBuild;
 use crate::kit::Kit;
-use crate::nvcc_call::NvccCall;
 use crate::receipt::{Operator, Unit};
 use crate::toolkit::Toolkit;
 use crate::{files, machine_code, process};
@@ -84,7 +84,7 @@ impl Check<'_> {
             ours.extend(machine_code::listings(self.toolkit, product, &cubins("ours"))?);
         }
         let plain_code = |worker: usize, unit: &Unit| {
-            let call = unit.plain_call()?.relocating_cutlass(&self.build.cutlass());
+            let call = corpus::relocate_cutlass(unit.plain_call()?, &self.build.cutlass());
             let reference = self.reference(&package, &sources, &call)?;
             Ok((
                 call.source,
@@ -116,7 +116,7 @@ impl Check<'_> {
     fn reference(&self, package: &Path, sources: &str, call: &NvccCall) -> Result<PathBuf> {
         let key =
             Sha256::digest([sources, &call.source, &call.sorted_flags().join(" ")].join("\n"));
-        let extension = if call.makes_ptx() { "ptx" } else { "o" };
+        let extension = if call.has("-ptx") { "ptx" } else { "o" };
         let reference = self.references.join(format!("{key:x}.{extension}"));
         if !reference.exists() {
             // An interrupted compile must not pass for a finished one.

@@ -10,7 +10,6 @@ mod files;
 mod kit;
 mod machine_code;
 mod migrate;
-mod nvcc_call;
 mod plan;
 mod process;
 mod receipt;

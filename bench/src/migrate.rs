@@ -9,7 +9,8 @@ use toml::{Table, Value};
 
 use crate::build_script::BuildScript;
 use crate::corpus::{self, Crate};
-use crate::{files, plan, repository};
+use crate::toolkit::Toolkit;
+use crate::{files, plan, process, repository};
 
 /// Fetch published crates and make locked copies of them that build with opsmith.
 #[derive(FromArgs)]
@@ -52,6 +53,18 @@ pub fn migrate(published: &Crate, copy: &Path) -> Result<()> {
     lock(copy)
 }
 
+/// Writes the crate to `copy`, and has `cargo opsmith init --from-build` work out its plan.
+pub fn migrate_from_build(published: &Crate, copy: &Path, toolkit: &Toolkit) -> Result<()> {
+    files::copy_tree(&published.fetch()?, copy)?;
+    files::edit_toml(&copy.join("Cargo.toml"), make_own_workspace)?;
+    let mut init = toolkit.command(repository::build_cli()?);
+    init.current_dir(copy).args(["opsmith", "init", "--from-build"]);
+    init.args(published.features.iter().flat_map(|feature| ["--features", feature]));
+    // The crates share their build dependencies, which are then compiled once.
+    init.env("CARGO_TARGET_DIR", repository::work_dir("from-build"));
+    process::run(&mut init).map(drop)
+}
+
 /// Writes the package's `Operators.lock`.
 pub fn lock(package: &Path) -> Result<()> {
     let program = Command::new(repository::build_opsmith_script(repository::root())?);
@@ -70,6 +83,10 @@ fn swap_build_dependency(manifest: &mut Table) {
             enables.retain(|item| item.as_str() != Some("dep:cudaforge"));
         }
     }
-    // The copy must build wherever it is put, even below another workspace.
+    make_own_workspace(manifest);
+}
+
+/// The copy must build wherever it is put, even below another workspace.
+fn make_own_workspace(manifest: &mut Table) {
     manifest.insert("workspace".into(), Table::new().into());
 }

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use opsmith::tool::NvccCall;
 use serde::Deserialize;
 
 use crate::files;
-use crate::nvcc_call::NvccCall;
 
 #[derive(Deserialize)]
 pub struct Receipt {
@@ -48,6 +48,7 @@ impl Operator {
 impl Unit {
     /// The one nvcc call that compiles the same thing.
     pub fn plain_call(&self) -> Result<NvccCall> {
-        NvccCall::parse(self.command.iter().skip(1).map(String::as_str))
+        let mut calls = NvccCall::parse(self.command.iter().skip(1).map(String::as_str));
+        calls.pop().context("nvcc was given no source")
     }
 }

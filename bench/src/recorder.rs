@@ -5,20 +5,12 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use opsmith::tool::{NvccCall, RecordingToolkit};
 
 use crate::build_script::{BuildScript, Finished};
 use crate::corpus::{self, Crate};
-use crate::nvcc_call::NvccCall;
 use crate::toolkit::Toolkit;
 use crate::{files, plan, repository};
-
-const NVCC: &str = r#"#!/bin/sh
-case "$1" in
-    --version) exec "$REAL_NVCC" --version ;;
-    --lib) ;;
-    *) printf '%s\n' "$@" > "$(mktemp "$CALLS/XXXXXX")" ;;
-esac
-"#;
 
 /// cudaforge leaves a checkout alone if git says that it is at the script's revision. This git
 /// names the plan's and refuses all else, so the script fails unless the two are the same.
@@ -49,11 +41,9 @@ impl Recorder {
                 "cutlass",
             )?,
         };
-        for (name, text) in [("nvcc", NVCC), ("git", GIT)] {
-            let path = work.join("bin").join(name);
-            files::write(&path, text)?;
-            fs::set_permissions(path, Permissions::from_mode(0o755))?;
-        }
+        let git = work.join("bin/git");
+        files::write(&git, GIT)?;
+        fs::set_permissions(git, Permissions::from_mode(0o755))?;
         if let Some(checkout) = recorder.cutlass_checkout() {
             files::create_parent(&checkout)?;
             symlink(corpus::fetch_cutlass()?, checkout)?;
@@ -73,27 +63,23 @@ impl Recorder {
         capability: &str,
         features: &[&str],
     ) -> Result<(Vec<NvccCall>, Finished)> {
-        let [calls, build_dir] = ["calls", "target"].map(|name| self.work.join(name));
-        files::reset_dir(&calls)?;
+        let [root, build_dir] = ["cuda", "target"].map(|name| self.work.join(name));
+        files::reset_dir(&root)?;
         files::reset_dir(&build_dir)?;
-        let command = toolkit.behind(&self.work.join("bin")).command(&self.script);
+        let recording = RecordingToolkit::create(&root, &toolkit.nvcc())?;
+        let mut command = toolkit.behind(&self.work.join("bin")).command(&self.script);
+        recording.offer_to(&mut command)?;
         let finished = BuildScript::new(command, &self.package, &build_dir)?
             .features(features)
             .env("CUDA_COMPUTE_CAP", capability)
             .env("CUDAFORGE_HOME", &self.work)
             .env("PLANNED_REVISION", self.cutlass_revision.as_deref().unwrap_or_default())
-            .env("REAL_NVCC", toolkit.nvcc())
-            .env("CALLS", &calls)
             .run()?;
-        let read = |file| {
-            let call = NvccCall::parse(files::read_text(&calls.join(file))?.lines())?;
-            Ok(match self.cutlass_checkout() {
-                Some(root) => call.relocating_cutlass(&root),
-                None => call,
-            })
-        };
-        let calls = files::matching(&calls, "*")?.into_iter().map(read).collect::<Result<_>>()?;
-        Ok((calls, finished))
+        let calls = recording.take_calls()?.into_iter().map(|it| match self.cutlass_checkout() {
+            Some(root) => corpus::relocate_cutlass(it.call, &root),
+            None => it.call,
+        });
+        Ok((calls.collect(), finished))
     }
 }
 

@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use argh::FromArgs;
+use opsmith::tool::NvccCall;
 
 use crate::build_script::{BuildScript, Finished};
 use crate::corpus::{self, Crate};
-use crate::migrate::migrate;
-use crate::nvcc_call::NvccCall;
+use crate::migrate::{migrate, migrate_from_build};
 use crate::receipt::Receipt;
 use crate::recorder::Recorder;
 use crate::toolkit::Toolkit;
-use crate::{files, process, repository};
+use crate::{files, plan, process, repository};
 
 /// Check that each plan selects the files, flags and cfgs of the crate's own build script.
 #[derive(FromArgs)]
@@ -22,6 +22,9 @@ pub struct Args {
     /// the toolkit's root (default: that of the nvcc on PATH)
     #[argh(option)]
     toolkit: Option<PathBuf>,
+    /// check the plans that `cargo opsmith init --from-build` writes, instead of the corpus's
+    #[argh(switch)]
+    from_build: bool,
     /// crates of the corpus (default: all)
     #[argh(positional)]
     crates: Vec<String>,
@@ -31,11 +34,21 @@ pub fn run(args: &Args) -> Result<()> {
     let toolkit = Toolkit::find(args.toolkit.as_deref())?;
     let mut differences = 0;
     for published in Crate::select(&args.crates)? {
+        if args.from_build && published.uses_cutlass {
+            ensure!(args.crates.is_empty(), "the script of {} clones CUTLASS", published.name);
+            println!("{} is left out, because its script clones CUTLASS", published.name);
+            continue;
+        }
         let work = repository::work_dir("selection").join(published.name);
         files::reset_dir(&work)?;
         let recorder = Recorder::new(published, &work.join("original"))?;
         let copy = work.join("migrated");
-        migrate(published, &copy)?;
+        if args.from_build {
+            migrate_from_build(published, &copy, &toolkit)?;
+            println!("{}", copy.join(plan::FILE).display());
+        } else {
+            migrate(published, &copy)?;
+        }
 
         let feature_sets = BTreeSet::from([published.features, published.fewest_features]);
         for features in feature_sets {
@@ -85,7 +98,7 @@ fn planned(
     let calls = operators
         .iter()
         .flat_map(|operator| &operator.units)
-        .map(|unit| Ok(unit.plain_call()?.relocating_cutlass(&cutlass)))
+        .map(|unit| Ok(corpus::relocate_cutlass(unit.plain_call()?, &cutlass)))
         .collect::<Result<Vec<_>>>()?;
 
     let script = command(repository::build_opsmith_script(repository::root())?);
@@ -140,8 +153,8 @@ fn what_matters<'a>(flag: &'a str, call: &NvccCall) -> Option<&'a str> {
         // No source reads this define: it is how the script makes cudaforge notice edited headers.
         _ if flag.starts_with("-DCANDLE_FLASH_ATTN_HEADER_HASH=") => None,
         // For PTX, nvcc stops before it compiles host code or assembles machine code.
-        "-Xcompiler=-fPIC" if call.makes_ptx() => None,
-        _ if call.makes_ptx() => flag.split(",code=").next(),
+        "-Xcompiler=-fPIC" if call.has("-ptx") => None,
+        _ if call.has("-ptx") => flag.split(",code=").next(),
         _ => Some(flag),
     }
 }

@@ -47,7 +47,7 @@ impl Toolkit {
         ["lib64", "lib"].map(|name| self.bin.join("..").join(name))
     }
 
-    /// This toolkit with its `nvcc` replaced by the one in `bin`.
+    /// This toolkit, with `bin` first on PATH in place of its own programs.
     pub fn behind(&self, bin: &Path) -> Self {
         Self { bin: bin.to_owned(), ..self.clone() }
     }

@@ -73,9 +73,15 @@ impl<'a> Translator<'a> {
         let with_extension = |wanted| made.iter().filter(move |it| it.extension() == Some(wanted));
         let archives = with_extension("a".as_ref()).map(|path| Archive::read(path));
         let archives = archives.collect::<Result<Vec<_>>>()?;
-        for file in with_extension("rs".as_ref()).map(|path| files::name(path)) {
-            self.omissions
-                .insert(format!("the script writes {file}, and opsmith writes only operators.rs"));
+        for path in with_extension("rs".as_ref()) {
+            let name = files::name(path);
+            // cudaforge and bindgen_cuda write a constant for each PTX module, as opsmith does.
+            if String::from_utf8_lossy(&files::read(path)?).contains(".ptx\"") {
+                self.omissions.insert(format!("{name}; its constants are in operators.rs now"));
+            } else {
+                self.needs_script = true;
+                self.omissions.insert(format!("the script generates {name}"));
+            }
         }
 
         let mut units = BTreeMap::<_, BTreeMap<String, Meaning>>::new();

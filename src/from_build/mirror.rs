@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use opsmith::Result;
-use opsmith::tool::{IoContext, files, symlink};
+use opsmith::tool::{IoContext, SourcePath, files, files_in_reach, symlink};
 
 pub struct Mirror {
     top: PathBuf,
@@ -32,6 +32,16 @@ impl Mirror {
             }
         }
         Ok(Self { top: top.to_owned(), package: inside(package) })
+    }
+
+    /// The files of the copy that the script has added or changed, relative to the package.
+    pub fn written_files(&self) -> Result<Vec<SourcePath>> {
+        let is_written = |path: &SourcePath| {
+            let copy = self.package.join(path.relative());
+            !["Cargo.toml", "Cargo.lock"].contains(&path.relative())
+                && fs::read(&copy).ok() != fs::read(self.original(&copy)).ok()
+        };
+        Ok(files_in_reach(&self.package)?.into_iter().filter(is_written).collect())
     }
 
     /// The real path that `path` stands for. A path outside the mirror stands for itself.

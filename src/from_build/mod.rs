@@ -16,7 +16,7 @@ mod writing;
 
 use std::collections::BTreeSet;
 
-use opsmith::tool::{files_in_reach, list};
+use opsmith::tool::{files_in_reach, list, short_list};
 use opsmith::{Error, Result};
 
 use crate::project::Project;
@@ -67,6 +67,10 @@ pub fn record(project: &Project, features: &BTreeSet<String>) -> Result<Recorded
     let Translator { places, mut omissions, needs_script, .. } = translator;
     if !failed.is_empty() {
         omissions.insert(format!("the script fails {}, and the plan does not", list(failed)));
+    }
+    let written = script.mirror.written_files()?;
+    if !written.is_empty() {
+        omissions.insert(format!("the script writes {} into the package", short_list(written)));
     }
     let operators = runs.merge(&mut omissions);
     let text = writing::plan(&places.trees, &operators, &files_in_reach(&project.package.root)?);

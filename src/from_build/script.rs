@@ -85,7 +85,7 @@ impl<'a> Script<'a> {
         }
         // Features and Cargo.lock still name them, so they move to a target that never matches.
         targets["cfg(any())"]["dependencies"] = unused.into_inline_table().into();
-        let library = self.mirror.package.join("opsmith-empty.rs");
+        let library = self.mirror.package.join(".opsmith-empty.rs");
         manifest["lib"]["path"] = files::name(&library).into();
         files::write(&library, "")?;
         files::update(&path, manifest.to_string()).map(drop)

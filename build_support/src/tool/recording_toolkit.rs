@@ -94,7 +94,7 @@ impl RecordingToolkit {
     pub fn take_calls(&self) -> Result<Vec<RecordedCall>> {
         let (dir, mut calls) = (self.root.join("calls"), Vec::new());
         for file in files::entries(&dir) {
-            let text = files::read_text(&file)?;
+            let text = String::from_utf8_lossy(&files::read(&file)?).into_owned();
             let mut fields = text.split('\0');
             let [working_dir, out_dir, variables] = [(); 3].map(|()| fields.next().unwrap_or(""));
             for call in NvccCall::parse(fields) {

@@ -10,6 +10,7 @@ mod inheritance;
 mod locking;
 mod manners;
 mod manual;
+mod recorded_builds;
 mod rejections;
 mod revisions;
 mod schema;
