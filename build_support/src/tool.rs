@@ -44,10 +44,10 @@ pub use crate::lock::verify::{Change, Difference, Verified, compare, table as di
 pub use crate::lock::write::{Draft, Regenerate};
 pub use crate::lock::{FILE as LOCK_FILE, Lock, LockedBundle};
 pub use crate::pipeline::{Context, Goal, Outcome, run as run_pipeline};
-pub use crate::script::{Inquiry, ScriptInputs};
 pub use crate::plan::{
     FILE as PLAN_FILE, Flags, Operator, Pattern, Plan, Revision, SourcePath, Tree, json_schema,
 };
+pub use crate::script::{Inquiry, ScriptInputs};
 pub use crate::sys::document::{inline, quoted, quoted_list};
 pub use crate::sys::env::Env;
 pub use crate::sys::error::IoContext;

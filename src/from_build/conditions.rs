@@ -7,6 +7,7 @@ use opsmith::tool::{list, quoted, quoted_list, short_list};
 use super::USUAL_CAPABILITY;
 use super::facts::{Build, Built, Fact};
 use super::flags::Setting;
+use super::instances::Matrix;
 
 #[derive(Default)]
 pub struct Runs {
@@ -18,10 +19,12 @@ pub struct Runs {
 /// The tests of a `when` block, as lines of TOML. With no tests, the condition always holds.
 pub type Condition = Vec<String>;
 
+#[derive(Default)]
 pub struct Operator {
     pub name: String,
     pub sources: Vec<(Condition, String)>,
     pub excluded: Vec<(Condition, String)>,
+    pub instances: Vec<(String, Matrix)>,
     /// Each with the sources that it is limited to, if it is limited.
     pub settings: Vec<(Condition, Setting, BTreeSet<String>)>,
 }
@@ -51,8 +54,7 @@ impl Runs {
     }
 
     fn operator(&self, name: &str, omissions: &mut BTreeSet<String>) -> Operator {
-        let (sources, excluded, settings) = Default::default();
-        let mut operator = Operator { name: name.to_owned(), sources, excluded, settings };
+        let mut operator = Operator { name: name.to_owned(), ..Operator::default() };
         let built: BTreeMap<_, _> =
             self.by_capability.iter().filter_map(|(at, run)| Some((*at, run.get(name)?))).collect();
         let mut lacking = self.without_feature.iter().filter(|(_, run)| !run.contains_key(name));
@@ -84,6 +86,21 @@ impl Runs {
                     let absent = range(&built, |it| !holds(it)).map(arch_test);
                     operator.excluded.extend(absent.map(|test| (test, source.clone())));
                     operator.sources.push((feature, source.clone()));
+                }
+                // Instances take no condition, so the plan gets those of one run.
+                Fact::Instances(source, matrix) => {
+                    let usual = self.by_capability[&USUAL_CAPABILITY].get(name);
+                    let mut runs =
+                        usual.into_iter().chain(self.builds().filter_map(|it| it.get(name)));
+                    if runs
+                        .find(|it| it.architectures.contains_key(source))
+                        .is_some_and(|it| holds(&it))
+                    {
+                        operator.instances.push((source.clone(), matrix.clone()));
+                    }
+                    if !feature.is_empty() || range(&built, holds).is_some() {
+                        omissions.insert(format!("the conditions for the instances of {source}"));
+                    }
                 }
                 Fact::Setting(setting, sources) => {
                     let arch = range(&built, holds).map(arch_test).unwrap_or_default();

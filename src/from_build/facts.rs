@@ -7,6 +7,7 @@ use opsmith::Result;
 use opsmith::tool::{RecordedCall, files, identifier, quoted};
 
 use super::flags::{Meaning, Setting};
+use super::instances::{Instances, Matrix};
 use super::paths::{Origin, Places};
 use super::script::{Run, Script};
 use crate::project::Project;
@@ -17,6 +18,7 @@ const RUNTIMES: [&str; 4] = ["cudart_static", "stdc++", "c++", "cudadevrt"];
 #[derive(Clone, PartialEq)]
 pub enum Fact {
     Source(String),
+    Instances(String, Matrix),
     /// A setting of these sources. With no sources, it is a setting of the whole operator.
     Setting(Setting, BTreeSet<String>),
 }
@@ -84,21 +86,26 @@ impl<'a> Translator<'a> {
             }
         }
 
-        let mut units = BTreeMap::<_, BTreeMap<String, Meaning>>::new();
+        let mut units = BTreeMap::<_, BTreeMap<String, Instances>>::new();
         for call in &run.calls {
             let output =
                 ["ptx", "cubin", "fatbin"].into_iter().find(|it| call.call.has(&format!("-{it}")));
             let archive = || archives.iter().find(|it| it.holds(call)).map(|it| it.name.as_str());
             let stem = identifier(&output.or_else(archive).unwrap_or("kernels").to_lowercase());
             let source = self.places.source(call);
-            // An operator compiles a source once, so a further call goes to a further operator.
-            let (mut name, mut number) = (stem.clone(), 1);
-            while units.get(&(name.clone(), output)).is_some_and(|it| it.contains_key(&source)) {
-                number += 1;
-                name = format!("{stem}_{number}");
-            }
             let meaning = self.meaning(call, &source);
-            units.entry((name, output)).or_default().insert(source, meaning);
+            // A further call for the same source is an instance, or else goes to a further operator.
+            for number in 1.. {
+                let name = if number == 1 { stem.clone() } else { format!("{stem}_{number}") };
+                let operator = units.entry((name, output)).or_default();
+                let Some(instances) = operator.get_mut(&source) else {
+                    operator.insert(source, Instances::new(meaning));
+                    break;
+                };
+                if instances.try_add(&meaning) {
+                    break;
+                }
+            }
         }
         let mut build: Build =
             units.into_iter().map(|((name, output), units)| (name, built(output, units))).collect();
@@ -164,11 +171,17 @@ impl<'a> Translator<'a> {
 }
 
 /// States each setting once, with the sources that have it.
-fn built(output: Option<&str>, units: BTreeMap<String, Meaning>) -> Built {
+fn built(output: Option<&str>, calls: BTreeMap<String, Instances>) -> Built {
     let output = output.map(|kind| Setting::single("output", quoted(kind)));
     let is_archive = output.is_none();
     let mut facts: Vec<_> = output.into_iter().map(|it| Fact::Setting(it, [].into())).collect();
-    facts.extend(units.keys().cloned().map(Fact::Source));
+    let mut units = BTreeMap::new();
+    for (source, instances) in calls {
+        let (common, matrices) = instances.split();
+        facts.push(Fact::Source(source.clone()));
+        facts.extend(matrices.into_iter().map(|matrix| Fact::Instances(source.clone(), matrix)));
+        units.insert(source, common);
+    }
     let mut seen = Vec::new();
     for setting in units.values().flat_map(|unit| &unit.settings) {
         if !seen.contains(&setting) {

@@ -96,7 +96,8 @@ fn suggestions(path: &str) -> Vec<(usize, usize, String)> {
 
     let mut all = Vec::new();
     for (dir_rank, dir) in dirs {
-        for stem in &stems {
+        // Names that look alike at different depths are a coincidence.
+        for stem in stems.iter().filter(|stem| *stem == "*" || !dir.ends_with("**/")) {
             // A bare `*` ranks first, then a prefix or suffix of whole words, then the rest.
             let is_of_words = ["_*", "-*", "*_", "*-"].iter().any(|edge| stem.contains(edge));
             let rank = if stem == "*" {

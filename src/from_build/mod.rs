@@ -1,14 +1,15 @@
 //! Works out a plan from the nvcc calls of a crate's own build script.
 //!
 //! The script runs in a copy of the package (`mirror`), against an nvcc that compiles nothing
-//! (`script`). The calls of each run become facts about operators (`facts`, with `flags` and
-//! `paths`). Comparing the runs shows which facts depend on a condition (`conditions`). The facts
-//! are then written as TOML (`writing`, with `globs`).
+//! (`script`). The calls of each run become facts about operators (`facts`, with `flags`,
+//! `paths` and `instances`). Comparing the runs shows which facts depend on a condition
+//! (`conditions`). The facts are then written as TOML (`writing`, with `globs`).
 
 mod conditions;
 mod facts;
 mod flags;
 mod globs;
+mod instances;
 mod mirror;
 mod paths;
 mod script;

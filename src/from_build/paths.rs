@@ -6,6 +6,9 @@ use opsmith::tool::{Names, RecordedCall, files, identifier, quoted};
 
 use super::script::Script;
 
+/// The folder for the files that a script writes at the top of `OUT_DIR`, where no tree can be.
+const GENERATED: &str = "generated";
+
 pub struct Tree {
     pub name: String,
     pub origin: Origin,
@@ -25,6 +28,9 @@ impl Origin {
     pub fn to_toml(&self) -> String {
         match self {
             Self::Path(dir) => format!("path = {}", quoted(dir.display())),
+            Self::OutDir(dir) if dir == Path::new(".") => {
+                format!("out_dir = {}", quoted(GENERATED))
+            }
             Self::OutDir(dir) => format!("out_dir = {}", quoted(dir.display())),
             Self::Variable(name) => format!("env = {}", quoted(name)),
         }
@@ -34,7 +40,7 @@ impl Origin {
     fn name(&self) -> String {
         let name = match self {
             Self::Path(dir) => files::name(dir),
-            Self::OutDir(_) => "generated".to_owned(),
+            Self::OutDir(_) => GENERATED.to_owned(),
             Self::Variable(name) => name["DEP_".len()..].trim_end_matches("_ROOT").to_owned(),
         };
         let name = identifier(&name.to_lowercase()).trim_matches('_').to_owned();
@@ -127,6 +133,9 @@ impl<'a> Places<'a> {
         self.trees.iter().filter_map(|Tree { name, origin }| match origin {
             Origin::Path(dir) if dir.is_absolute() => Some(format!(
                 "the tree `{name}` names a folder of this machine; give it `git` and `rev` instead"
+            )),
+            Origin::OutDir(dir) if dir == Path::new(".") => Some(format!(
+                "nvcc reads files at the top of OUT_DIR; make the script write them to OUT_DIR/{GENERATED}"
             )),
             _ => None,
         })

@@ -38,6 +38,13 @@ pub fn plan(trees: &[Tree], operators: &[Operator], files: &BTreeSet<SourcePath>
             }
             text += &lines(settings);
         }
+        for (source, matrix) in &operator.instances {
+            let name = &operator.name;
+            text += &format!("\n[[operator.{name}.instances]]\nsource = {}\n", quoted(source));
+            for (define, values) in matrix {
+                text += &(list_line(&format!("matrix.{define}"), values) + "\n");
+            }
+        }
     }
     text
 }

@@ -229,3 +229,82 @@ fn a_workspace_member_is_recorded_without_compiling_its_dependencies() {
     project.root.push("crate");
     assert_plan(&project, "\n[operator.kernels]\nsources = [\"a.cu\"]\n");
 }
+
+#[test]
+fn settings_for_some_files_and_instances_are_recorded() {
+    let project = crate_with(
+        "",
+        &["k/a.cu", "k/exact_b.cu", "k/exact_c.cu", "k/gemm.cu"],
+        r#"
+        nvcc("-c k/a.cu -o OUT_DIR/a.o -use_fast_math -DALL=1");
+        nvcc("-c k/exact_b.cu k/exact_c.cu -odir OUT_DIR -Xptxas -O1 -DALL=1");
+        for (t, tile) in [("int", 16), ("int", 64), ("float", 16), ("float", 64)] {
+            nvcc(&format!("-c k/gemm.cu -o OUT_DIR/{t}{tile}.o -DALL=1 -DT={t} -DTILE={tile}"));
+        }"#,
+    );
+
+    init(&project, &[]).ok().never_says("warning");
+
+    assert_plan(
+        &project,
+        r#"
+[operator.kernels]
+sources = ["k/*.cu"]
+defines = ["ALL=1"]
+
+[[operator.kernels.when]]
+files = ["k/a.cu"]
+nvcc.fast_math = true
+
+[[operator.kernels.when]]
+files = ["k/exact_*.cu"]
+nvcc.flags = ["-Xptxas=-O1"]
+
+[[operator.kernels.instances]]
+source = "k/gemm.cu"
+matrix.T = ["float", "int"]
+matrix.TILE = ["16", "64"]
+"#,
+    );
+}
+
+#[test]
+fn generated_files_and_a_dependencys_headers_become_supplied_trees() {
+    let project = crate_with(
+        "[dependencies]\nfield = { path = \"../field\" }",
+        &["a.cu"],
+        r#"
+        let made = env::var("OUT_DIR").unwrap() + "/made";
+        fs::create_dir_all(&made).unwrap();
+        fs::write(made + "/table.cu", "").unwrap();
+        let field = env::var("DEP_FIELD_ROOT").unwrap();
+        nvcc(&format!("-lib -o OUT_DIR/libmsm.a a.cu OUT_DIR/made/table.cu -I{field}/inc"));"#,
+    );
+    project.file("../field/Cargo.toml", "[package]\nname = \"field\"\nlinks = \"field\"\n");
+    project
+        .file("../field/src/lib.rs", "")
+        .file("../field/inc/field.h", "")
+        .file("../field/own.cu", "");
+    let exports = r#"nvcc("-c own.cu -o OUT_DIR/own.o");
+        println!("cargo:root={}", env::var("CARGO_MANIFEST_DIR").unwrap());"#;
+    project.file("../field/build.rs", format!("{PRELUDE}fn main() {{ {exports} }}"));
+    let script = project.read("build.rs");
+
+    init(&project, &[]).ok().says(&["build.rs does more than run nvcc", "opsmith::build()"]);
+
+    assert_eq!(project.read("build.rs"), script);
+    assert_plan(
+        &project,
+        r#"
+[tree.generated]
+out_dir = "made"
+
+[tree.field]
+env = "DEP_FIELD_ROOT"
+
+[operator.msm]
+sources = ["@generated/table.cu", "a.cu"]
+include_dirs = ["@field/inc"]
+"#,
+    );
+}
