@@ -105,8 +105,8 @@ impl Runs {
                 Fact::Setting(setting, sources) => {
                     let arch = range(&built, holds).map(arch_test).unwrap_or_default();
                     let mut condition = [feature, arch].concat();
-                    if ["cudart", "nvcc.rdc"].contains(&&*setting.key) && !condition.is_empty() {
-                        omissions.insert(format!("the script's condition for `{}`", setting.key));
+                    if setting.key == "cudart" && !condition.is_empty() {
+                        omissions.insert("the script's condition for `cudart`".to_owned());
                         condition.clear();
                     }
                     operator.settings.push((condition, setting.clone(), sources.clone()));

@@ -15,6 +15,9 @@ use crate::project::Project;
 /// The libraries that opsmith links without being asked.
 const RUNTIMES: [&str; 4] = ["cudart_static", "stdc++", "c++", "cudadevrt"];
 
+/// The keys that an operator gets if any of its sources needs them.
+const OPERATOR_WIDE: [&str; 2] = ["nvcc.rdc", "nvcc.compiles_cpp"];
+
 #[derive(Clone, PartialEq)]
 pub enum Fact {
     Source(String),
@@ -126,9 +129,12 @@ impl<'a> Translator<'a> {
         }
         // The order of the folders matters, so the whole list is one setting.
         meaning.settings.extend((!dirs.is_empty()).then(|| Setting::items("include_dirs", dirs)));
-        if !source.ends_with(".cu") && !call.call.has("-x=cu") {
-            self.omissions
-                .insert(format!("{source} goes to the host compiler, without nvcc's flags"));
+        match source.rsplit('.').next().filter(|_| !call.call.has("-x=cu")) {
+            None | Some("cu") => {}
+            Some("c" | "S") => {
+                self.omissions.insert(format!("nvcc's flags for {source}; set `cc.flags` for it"));
+            }
+            Some(_) => meaning.settings.push(Setting::single("nvcc.compiles_cpp", true)),
         }
         meaning
     }
@@ -188,8 +194,7 @@ fn built(output: Option<&str>, calls: BTreeMap<String, Instances>) -> Built {
             seen.push(setting);
             let users = units.iter().filter(|(_, unit)| unit.settings.contains(setting));
             let mut sources: BTreeSet<_> = users.map(|(source, _)| source.clone()).collect();
-            // An operator has one device link, so `nvcc.rdc` cannot differ by source.
-            if sources.len() == units.len() || setting.key == "nvcc.rdc" {
+            if sources.len() == units.len() || OPERATOR_WIDE.contains(&&*setting.key) {
                 sources.clear();
             }
             facts.push(Fact::Setting(setting.clone(), sources));

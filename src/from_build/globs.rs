@@ -58,7 +58,7 @@ fn cover(wanted: &Paths, candidates: &[Candidate], allowed: &Paths) -> Vec<Strin
 /// The globs that two or more of `wanted` suggest, with the most natural first.
 fn candidates<'a>(wanted: &Paths, all: &Paths<'a>) -> Vec<Candidate<'a>> {
     let mut suggested = BTreeMap::<_, usize>::new();
-    for path in wanted.iter().filter(|path| all.contains(*path) && !path.starts_with('@')) {
+    for path in wanted.iter().filter(|path| all.contains(*path)) {
         for suggestion in suggestions(&escaped(path)) {
             *suggested.entry(suggestion).or_default() += 1;
         }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use opsmith::tool::{Names, RecordedCall, files, identifier, quoted};
+use opsmith::tool::{Names, RecordedCall, SourcePath, files, files_in_reach, identifier, quoted};
 
 use super::script::Script;
 
@@ -12,6 +12,8 @@ const GENERATED: &str = "generated";
 pub struct Tree {
     pub name: String,
     pub origin: Origin,
+    /// Its files as a plan names them. They are listed only if a source lies in the tree.
+    pub files: Vec<SourcePath>,
 }
 
 #[derive(PartialEq)]
@@ -99,14 +101,17 @@ impl<'a> Places<'a> {
             });
             (Origin::Path(self.seen_from_plan(&top)), top)
         };
-        let name = match self.trees.iter().find(|tree| tree.origin == origin) {
-            Some(tree) => tree.name.clone(),
-            None => {
-                let name = self.names.take(origin.name());
-                self.trees.push(Tree { name: name.clone(), origin });
-                name
-            }
-        };
+        let place = self.trees.iter().position(|tree| tree.origin == origin).unwrap_or_else(|| {
+            let name = self.names.take(origin.name());
+            self.trees.push(Tree { name, origin, files: Vec::new() });
+            self.trees.len() - 1
+        });
+        let Tree { name, files, .. } = &mut self.trees[place];
+        if path != dir && files.is_empty() {
+            // If the tree cannot be listed, its sources are named one by one.
+            let found = files_in_reach(&top).into_iter().flatten();
+            files.extend(found.filter_map(|file| format!("@{name}/{file}").parse().ok()));
+        }
         format!("@{name}/{}", below(&path, &top)).trim_end_matches("/.").to_owned()
     }
 
@@ -130,7 +135,7 @@ impl<'a> Places<'a> {
     }
 
     pub fn omissions(&self) -> impl Iterator<Item = String> {
-        self.trees.iter().filter_map(|Tree { name, origin }| match origin {
+        self.trees.iter().filter_map(|Tree { name, origin, .. }| match origin {
             Origin::Path(dir) if dir.is_absolute() => Some(format!(
                 "the tree `{name}` names a folder of this machine; give it `git` and `rev` instead"
             )),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use opsmith::tool::{SourcePath, quoted, quoted_list};
+use opsmith::tool::{SourcePath, quoted, quoted_list, strings};
 
 use super::conditions::{Condition, Operator};
 use super::flags::{Setting, Value};
@@ -19,7 +19,8 @@ const OWN_KEYS: [&str; 3] = ["output", "link", "cfg"];
 
 /// `files` are the package's files, which a glob must not match by accident.
 pub fn plan(trees: &[Tree], operators: &[Operator], files: &BTreeSet<SourcePath>) -> String {
-    let files: Paths = files.iter().map(SourcePath::relative).collect();
+    let files = strings(files.iter().chain(trees.iter().flat_map(|tree| &tree.files)));
+    let files: Paths = files.iter().map(String::as_str).collect();
     let mut text = String::new();
     for tree in trees {
         text += &format!("\n[tree.{}]\n{}\n", tree.name, tree.origin.to_toml());
