@@ -104,7 +104,9 @@ impl<'a> Script<'a> {
         let messages = output_of(with_features(&mut check, features));
         let mut calls = self.toolkit.take_calls()?;
         let messages = messages.map_err(|error| {
-            error.help("the build script must succeed although its nvcc writes no real code")
+            error.help(
+                "the script must pass `cargo check --release`, even if nvcc writes no real code",
+            )
         })?;
         let directives = Message::parse_stream(messages.as_bytes()).find_map(|it| match it {
             Ok(Message::BuildScriptExecuted(run)) if run.package_id == self.id => Some(run),
