@@ -60,9 +60,14 @@ fn copy_dir(from: &Path, to: &Path) -> Result<()> {
             fs::copy(&entry, &copy).doing("copy", &entry)?;
         } else if name == ".git" {
             symlink(&entry, &copy)?;
-        } else if entry.is_dir() && name != "target" && !entry.join("CACHEDIR.TAG").exists() {
+        } else if entry.is_dir() && !is_build_output(&entry) && !to.starts_with(&entry) {
             copy_dir(&entry, &copy)?;
         }
     }
     Ok(())
+}
+
+fn is_build_output(dir: &Path) -> bool {
+    dir.join("CACHEDIR.TAG").exists()
+        || dir.ends_with("target") && dir.with_file_name("Cargo.toml").exists()
 }

@@ -204,6 +204,11 @@ fn a_recording_that_fails_changes_nothing() {
     refuses("fail", &[], &["no luck today"]);
     refuses("unlockable", &[], &["absent.cu", "nothing was written"]);
     refuses("fine", &["--features", "cuda"], &["there is no feature `cuda`"]);
+    // With every name for the old script's copy taken, the last write fails.
+    for count in 1..=61 {
+        project.file(format!("build.rs{}", ".old".repeat(count)), "");
+    }
+    refuses("fine", &[], &["Added opsmith", "the package is as it was before"]);
     project.remove("build.rs");
     refuses("fine", &[], &["has no build script"]);
 }
