@@ -48,6 +48,7 @@ impl<'a> Script<'a> {
             scratch,
             id: project.member.id.clone(),
         };
+        script.toolkit.skip_cpp_of(&script.mirror.package)?;
         script.leave_only_the_script(features)?;
         Ok(script)
     }

@@ -40,6 +40,23 @@ for word; do
 done
 "#;
 
+/// Leaves empty the objects that one package's script compiles from C++ into its `OUT_DIR`.
+const CXX: &str = r#"#!/bin/sh
+root=${0%/*}/..
+compiles= output= previous=
+for word; do
+    [ "$word" = -c ] && compiles=yes
+    [ "$previous" = -o ] && output=$word
+    previous=$word
+done
+case $compiles:$CARGO_MANIFEST_DIR:$output in
+    *flag_check*) ;;
+    "yes:$(cat "$root/package"):$OUT_DIR"/*) : > "$output"; exit ;;
+esac
+# A wrapper such as ccache looks for the next `c++` on PATH, which must not be this one.
+PATH=${PATH#*"${0%/*}":} exec "$(cat "$root/real-c++")" "$@"
+"#;
+
 /// The variables through which build scripts find a toolkit's root.
 const ROOT_VARIABLES: [&str; 4] = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDA_TOOLKIT_ROOT_DIR"];
 
@@ -63,12 +80,8 @@ impl RecordingToolkit {
     /// Creates the folder `root`, with links to the headers and libraries of `real_nvcc`'s toolkit.
     pub fn create(root: &Path, real_nvcc: &Path) -> Result<Self> {
         let real_root = real_nvcc.ancestors().nth(2).unwrap_or(real_nvcc).to_owned();
-        let nvcc = root.join("bin/nvcc");
         files::create_dir(&root.join("calls"))?;
-        files::create_parent(&nvcc)?;
-        files::write(&root.join("real-nvcc"), real_nvcc.as_os_str().as_encoded_bytes())?;
-        files::write(&nvcc, NVCC)?;
-        system::make_executable(&nvcc).doing("set the permissions of", &nvcc)?;
+        add_stand_in(root, "nvcc", NVCC, real_nvcc)?;
         for entry in files::entries(&real_root) {
             let link = root.join(files::name(&entry));
             if !link.exists() {
@@ -76,6 +89,14 @@ impl RecordingToolkit {
             }
         }
         Ok(Self { root: root.to_owned(), real_root })
+    }
+
+    /// Also skips the C++ that the script in `package` compiles with `c++`, as the `cc` crate does.
+    /// A crate's CPU fallback can take minutes to compile, and tells nothing about its kernels.
+    pub fn skip_cpp_of(&self, package: &Path) -> Result<()> {
+        let Some(real) = Env::from_process().which("c++") else { return Ok(()) };
+        files::write(&self.root.join("package"), package.as_os_str().as_encoded_bytes())?;
+        add_stand_in(&self.root, "c++", CXX, &real)
     }
 
     /// Makes `command` find this toolkit in each of the usual ways.
@@ -112,6 +133,14 @@ impl RecordingToolkit {
         calls.sort_by_key(|it| (it.call.source.clone(), it.call.flags.clone()));
         Ok(calls)
     }
+}
+
+fn add_stand_in(root: &Path, name: &str, script: &str, real: &Path) -> Result<()> {
+    let path = root.join("bin").join(name);
+    files::create_parent(&path)?;
+    files::write(&root.join(format!("real-{name}")), real.as_os_str().as_encoded_bytes())?;
+    files::write(&path, script)?;
+    system::make_executable(&path).doing("set the permissions of", &path)
 }
 
 /// Makes `link` a symbolic link to `target`. It works only where the recording nvcc does.

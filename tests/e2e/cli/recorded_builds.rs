@@ -313,3 +313,21 @@ include_dirs = ["@field/inc"]
 "#,
     );
 }
+
+#[test]
+fn a_script_that_also_builds_host_code_is_kept_and_that_code_is_not_compiled() {
+    let project = crate_with(
+        "[build-dependencies]\ncc = \"1\"",
+        &["a.cu", "b.cpp"],
+        r#"
+        cc::Build::new().cuda(true).files(["a.cu", "b.cpp"]).compile("gpu");
+        cc::Build::new().cpp(true).file("cpu.cpp").compile("cpu");"#,
+    );
+    project.file("cpu.cpp", "#error compiled\n");
+
+    init(&project, &[]).ok().says(&["builds libcpu.a without nvcc", "is left as it is"]);
+
+    let plan = project.read("Operators.toml");
+    assert!(plan.contains("sources = [\"a.cu\", \"b.cpp\"]"), "{plan}");
+    assert!(plan.contains("nvcc.compiles_cpp = true"), "{plan}");
+}
