@@ -146,6 +146,7 @@ fn mistakes_in_trees_and_exports_are_named() {
         ("tree.t.out_dir = \"opsmith/lib\"", "a folder of its own below OUT_DIR"),
         ("tree.t.env = \"$HOME\"", "a variable's name"),
         ("tree.t = { env = \"A\", path = \"b\" }", "either `path`"),
+        ("defaults.exclude = \"@none/a.c\"", "the unknown tree `none`"),
         ("export.rustc-cfg = \"x\"", "a key of lowercase letters"),
         ("export.warning = \"x\"", "a key of lowercase letters"),
         ("export.a = \"x\\ncargo:rustc-cfg=y\"", "one line of text"),

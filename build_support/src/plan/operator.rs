@@ -287,8 +287,8 @@ impl Operator {
             trees.extend(dir.tree());
         }
         for effects in self.effects() {
-            for source in &effects.sources {
-                trees.extend(source.tree());
+            for pattern in effects.sources.iter().chain(&effects.exclude) {
+                trees.extend(pattern.tree());
             }
         }
         for instances in &self.instances {
