@@ -51,7 +51,9 @@ fn parse_version(text: &str) -> Result<Version, &'static str> {
 
 fn library_parser() -> impl TypedValueParser<Value = &'static CudaLibrary> {
     let names = CudaLibrary::ALL.iter().map(|library| PossibleValue::new(library.name));
-    PossibleValuesParser::new(names).try_map(|name| CudaLibrary::owner_of(&name).ok_or("unknown"))
+    PossibleValuesParser::new(names).try_map(|name| {
+        CudaLibrary::ALL.iter().find(|it| it.name.eq_ignore_ascii_case(&name)).ok_or("unknown")
+    })
 }
 
 impl Toolkit {

@@ -45,6 +45,9 @@ fn a_missing_header_names_the_command_that_adds_it() {
     project.script().ok();
     project.cli(&["toolkit", "list"]).ok().says(&["with nvtx; used by builds"]);
 
+    project.file("k.c", "#include <cuda_profiler_api.h>\n").lock();
+    project.script().fails(&["toolkit install 13.0 --with profiler"]);
+
     // The library is there, so a header of a similar name must be the user's.
     project.file("k.c", "#include <nvtx_helpers.h>\n").lock();
     project.script().fails(&["nvtx_helpers.h"]).never_says("--with");

@@ -10,8 +10,8 @@ use crate::sys::files;
 
 #[derive(Debug, PartialEq)]
 pub struct CudaLibrary {
-    /// As `toolkit install --with` takes it. Apart from case, the names of the library's headers
-    /// and shared objects start with this word.
+    /// As `toolkit install --with` takes it. Apart from case, the names of the library's shared
+    /// objects start with this word. So do those of its headers, unless it has only one.
     pub name: &'static str,
     pub title: &'static str,
     /// A header that shows that the library is installed.
@@ -46,12 +46,16 @@ impl CudaLibrary {
         library("nvjitlink", "nvJitLink", "nvJitLink.h", &[]),
         library("nvrtc", "NVRTC", "nvrtc.h", &[]),
         library("nvtx", "NVTX", "nvtx3/nvToolsExt.h", &[]),
+        library("profiler", "the profiler API", "cuda_profiler_api.h", &[]),
     ];
 
     /// The library that has the header or the link name `name`, such as `cublasLt.h` or `cublasLt`.
     pub fn owner_of(name: &str) -> Option<&'static Self> {
         let name = name.to_ascii_lowercase();
-        Self::ALL.iter().find(|library| name.starts_with(library.name))
+        Self::ALL.iter().find(|library| {
+            let is_prefix = library.header.to_ascii_lowercase().starts_with(library.name);
+            name == library.header || is_prefix && name.starts_with(library.name)
+        })
     }
 
     /// Whether a program that uses this library needs the files of `other`.
