@@ -78,24 +78,26 @@ impl Crate {
         crate::choose(ALL, names, |it| it.name)
     }
 
-    /// The crate as published, in Cargo's download folder: to read, not to change.
     pub fn fetch(&self) -> Result<PathBuf> {
-        let Self { name, version, .. } = self;
-        let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from);
-        let unpacked = cargo_home
-            .or_else(|| Some(env::home_dir()?.join(".cargo")))
-            .context("set CARGO_HOME")?
-            .join("registry/src");
-        let find = || -> Result<_> {
-            Ok(files::matching(&unpacked, &format!("*/{name}-{version}"))?.pop())
-        };
-        if find()?.is_none() {
-            // Unlike `cargo fetch`, this leaves the crate's hundreds of dependencies alone.
-            process::run(Command::new("cargo").arg("info").arg(format!("{name}@{version}")))?;
-        }
-        let folder = find()?.with_context(|| format!("cargo did not unpack {name} {version}"))?;
-        Ok(unpacked.join(folder))
+        fetch(self.name, self.version)
     }
+}
+
+/// A crate as published, in Cargo's download folder: to read, not to change.
+pub fn fetch(name: &str, version: &str) -> Result<PathBuf> {
+    let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from);
+    let unpacked = cargo_home
+        .or_else(|| Some(env::home_dir()?.join(".cargo")))
+        .context("set CARGO_HOME")?
+        .join("registry/src");
+    let find =
+        || -> Result<_> { Ok(files::matching(&unpacked, &format!("*/{name}-{version}"))?.pop()) };
+    if find()?.is_none() {
+        // Unlike `cargo fetch`, this leaves the crate's hundreds of dependencies alone.
+        process::run(Command::new("cargo").arg("info").arg(format!("{name}@{version}")))?;
+    }
+    let folder = find()?.with_context(|| format!("cargo did not unpack {name} {version}"))?;
+    Ok(unpacked.join(folder))
 }
 
 /// The same call with the CUTLASS at `root` moved to [`CUTLASS_IN_PACKAGE`].

@@ -7,6 +7,7 @@ mod corpus_build;
 mod differential;
 mod disassembly;
 mod files;
+mod heavy;
 mod kit;
 mod machine_code;
 mod migrate;
@@ -42,6 +43,7 @@ enum Command {
     Prepare(kit::Args),
     Migrate(migrate::Args),
     Selection(selection::Args),
+    Heavy(heavy::Args),
     Disassembly(disassembly::Args),
     Revisions(revisions::Args),
     Differential(differential::Args),
@@ -55,6 +57,7 @@ fn main() -> Result<()> {
         Command::Prepare(args) => kit::run(&args),
         Command::Migrate(args) => migrate::run(&args),
         Command::Selection(args) => selection::run(&args),
+        Command::Heavy(args) => heavy::run(&args),
         Command::Disassembly(args) => disassembly::run(&args),
         Command::Revisions(args) => revisions::run(&args),
         Command::Differential(args) => differential::run(&args),

@@ -1,0 +1,13 @@
+fn main() -> opsmith::Result<()> {
+    let mut build = opsmith::Build::new();
+    if std::env::var_os("_CBINDGEN_IS_RUNNING").is_some() {
+        build = build.env("OPSMITH_SKIP", "1");
+    }
+    if cfg!(feature = "experimental-multi-arch") {
+        build = build.architectures("75,80,86,89");
+    }
+    if let Some(lowest) = build.selected_architectures("backend")?.first() {
+        build = build.define("backend", format!("CUDA_ARCH={}0", lowest.capability));
+    }
+    build.run().map(drop)
+}

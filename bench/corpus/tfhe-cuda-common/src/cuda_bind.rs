@@ -1,0 +1,5 @@
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/operators.rs"));
+}
+
+pub use generated::common::*;
