@@ -82,7 +82,7 @@ pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     swap_in(path, bytes.as_ref(), None)
 }
 
-/// Like [`replace`], for a file that the user keeps. A link stays a link, the file keeps its
+/// Like `replace`, for a file that the user keeps. A link stays a link, the file keeps its
 /// permissions, and a file that already has these bytes is left alone. Returns whether it wrote.
 pub fn update(path: &Path, bytes: impl AsRef<[u8]>) -> Result<bool> {
     let bytes = bytes.as_ref();
