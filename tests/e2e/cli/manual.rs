@@ -48,8 +48,8 @@ fn the_getting_started_page() {
 fn the_publishing_page() {
     let project = Project::new("");
     let (url, commit) = repository(&project, &[("LICENSE", ""), ("include/tile/tile.h", "")]);
-    let [include, plan] = &blocks("publishing.md", "toml")[..] else {
-        panic!("expected two TOML blocks")
+    let [include, _sibling, plan] = &blocks("publishing.md", "toml")[..] else {
+        panic!("expected three TOML blocks")
     };
     let plan = plan.replace("https://example.com/tile.git", &url);
     let pinned = plan.split("rev = \"").nth(1).unwrap()[..40].to_owned();
