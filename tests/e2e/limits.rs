@@ -10,7 +10,7 @@ fn watched(before: &str) -> Project {
         .for_each(|name| _ = project.file(format!("{name}.c"), format!("int {name};")));
     let (log, gcc) = (project.outside("log"), tool("gcc"));
     let script = format!(
-        "case \"$*\" in *-c\\ -MD*) ;; *) exec {gcc:?} \"$@\";; esac\nlog={log:?}\n{before}\n\
+        "case \"$*\" in *-c\\ ?.c*) ;; *) exec {gcc:?} \"$@\";; esac\nlog={log:?}\n{before}\n\
          echo start >> $log; sleep 0.3; {gcc:?} \"$@\"; status=$?; echo end >> $log; exit $status"
     );
     let cc = project.stand_in("cc", &script);

@@ -54,12 +54,12 @@ fn shared_cudart_and_the_driver_link_without_a_driver() {
 }
 
 #[test]
-fn device_code_of_another_file_suggests_rdc() {
-    let project = Project::with_kernel(
-        "output = \"cubin\"",
-        "extern __device__ int f();\n__global__ void k(int *x) { *x = f(); }",
-    );
-    project.script().fails(&["Unresolved extern function", "nvcc.rdc = true"]);
+fn device_code_of_another_file_suggests_rdc_only_for_an_archive() {
+    let source = "extern __device__ int f();\n__global__ void k(int *x) { *x = f(); }";
+    for (output, remedy) in [("archive", "nvcc.rdc = true"), ("cubin", "include that file")] {
+        let project = Project::with_kernel(&format!("output = {output:?}"), source);
+        project.script().fails(&["Unresolved extern function", remedy]);
+    }
 }
 
 #[test]
