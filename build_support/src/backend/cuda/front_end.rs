@@ -1,6 +1,7 @@
 //! How nvcc checks a source against the bindings.
 
 use super::dry_run::DryRun;
+use super::stages::value_of;
 use crate::backend::Job;
 use crate::bindings::check::front_end::{FrontEnd, Pass, Stage, without_defines};
 use crate::sys::files;
@@ -98,12 +99,12 @@ impl Nvcc<'_> {
         let cudafe = self.command_with(&run, "--parse_templates")?;
         let host = self.command_with(&run, &object)?.args(["-fsyntax-only"]);
         // The stub, which cicc would write, only launches kernels.
-        let stub = value_of(&cudafe, "--stub_file_name")?;
+        let stub = value_of(&cudafe.args, "--stub_file_name")?;
         files::write(&sandbox.dir.join(dir).join(stub), "").ok()?;
         if !is_thorough {
             return Some(Stage::only(cudafe));
         }
-        let output = Some(value_of(&cudafe, "--gen_c_file_name")?.to_owned());
+        let output = Some(value_of(&cudafe.args, "--gen_c_file_name")?.to_owned());
         Some(vec![Stage { invocation: cudafe, output }, Stage { invocation: host, output: None }])
     }
 
@@ -144,9 +145,4 @@ impl FrontEnd for HostCode {
     fn parse(&self, _: Pass, file: &str, _: bool) -> Vec<Stage> {
         Stage::only(without_defines(self.0.clone()).args(["-c", file, "-o", &format!("{file}.o")]))
     }
-}
-
-fn value_of<'c>(command: &'c Invocation, flag: &str) -> Option<&'c str> {
-    let index = command.args.iter().position(|arg| arg == flag)?;
-    Some(command.args.get(index + 1)?)
 }
